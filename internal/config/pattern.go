@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/jaguchi/jaguchi/internal/blob"
 )
 
 // Captures holds the values of a pattern's {names} for one object.
@@ -26,7 +28,13 @@ type Pattern struct {
 	names  *regexp.Regexp
 }
 
-var bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
+const (
+	bucketID = `[a-z0-9][a-z0-9._-]{0,221}`
+	// maxGlobBytes is the longest that an object's name can be.
+	maxGlobBytes = 1024
+)
+
+var bucketName = regexp.MustCompile(`^` + bucketID + `$`)
 
 // ParsePattern parses gs://BUCKET/GLOB.
 func ParsePattern(text string) (Pattern, error) {
@@ -38,8 +46,14 @@ func ParsePattern(text string) (Pattern, error) {
 	if !bucketName.MatchString(bucket) {
 		return Pattern{}, fmt.Errorf("%q is not a bucket name; wildcards and captures come after the bucket", bucket)
 	}
+	if strings.HasSuffix(glob, "/") {
+		return Pattern{}, errors.New("the pattern names a folder; end it with * or ** to match the files there")
+	}
 	names, err := CompileGlob(glob)
-	return Pattern{text, bucket, names}, err
+	if err != nil {
+		return Pattern{}, err
+	}
+	return Pattern{text, bucket, names}, nil
 }
 
 var (
@@ -52,6 +66,9 @@ var (
 func CompileGlob(glob string) (*regexp.Regexp, error) {
 	if !utf8.ValidString(glob) {
 		return nil, errors.New("the pattern is not UTF-8")
+	}
+	if len(glob) > maxGlobBytes {
+		return nil, fmt.Errorf("the pattern is longer than %d bytes", maxGlobBytes)
 	}
 	extension := globExtension.FindString(glob)
 	var expr strings.Builder
@@ -108,4 +125,21 @@ func (p Pattern) Match(bucket, name string) (Captures, bool) {
 		captures[capture] = values[i+1]
 	}
 	return captures, true
+}
+
+// reaches reports whether the pattern can match anything under folder, whose
+// name is empty or ends in a slash. It can if some start of it matches folder.
+func (p Pattern) reaches(folder blob.Ref) bool {
+	if p.bucket != folder.Bucket {
+		return false
+	}
+	glob := strings.TrimPrefix(p.text, "gs://"+p.bucket+"/")
+	for end := range len(glob) + 1 {
+		if start := glob[:end]; start == "" || strings.HasSuffix(start, "/") || strings.HasSuffix(start, "**") {
+			if names, err := CompileGlob(start); err == nil && names.MatchString(folder.Name) {
+				return true
+			}
+		}
+	}
+	return false
 }
