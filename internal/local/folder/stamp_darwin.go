@@ -1,0 +1,14 @@
+package folder
+
+import (
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+func identity(info fs.FileInfo) (changed int64, inode uint64) {
+	stat := info.Sys().(*syscall.Stat_t)
+	return stat.Ctimespec.Nano(), stat.Ino
+}
+
+func beingWritten(*os.File) writing { return writingUnknown }
