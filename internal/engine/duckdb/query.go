@@ -1,0 +1,162 @@
+// Package duckdb runs a pipeline's SQL on the worker, and is every engine's
+// reader: it turns an upload's files into the table `upload`.
+package duckdb
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jaguchi/jaguchi/internal/cells"
+	"github.com/jaguchi/jaguchi/internal/config"
+	"github.com/jaguchi/jaguchi/internal/engine"
+	"github.com/jaguchi/jaguchi/internal/engine/duckdb/input"
+)
+
+// Query reads the request's files, reports their bad rows, and prepares the
+// pipeline's SQL over them. With no SQL, the result is the upload itself.
+func Query(ctx context.Context, req engine.Request) (engine.Result, error) {
+	if err := checkCaptures(req.Pipeline.SQL, req.Captures); err != nil {
+		return nil, err
+	}
+	s, err := newSession(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	if req.Pipeline.SQL == "" && s.isPlainText() {
+		return textResult{s}, nil
+	}
+	r := &sqlResult{session: s}
+	if err := r.prepare(ctx); err != nil {
+		_ = s.Close()
+		return nil, s.explain(err)
+	}
+	return r, nil
+}
+
+// textResult is an upload that needs neither SQL nor casts, and so no database.
+type textResult struct{ *session }
+
+func (r textResult) Schema() []cells.Field {
+	var fields []cells.Field
+	for _, column := range r.upload.Columns {
+		fields = append(fields, cells.Field{Name: column.Name, Type: cells.String, SQLType: "VARCHAR"})
+	}
+	return fields
+}
+
+func (r textResult) Read(ctx context.Context, plan *cells.Plan, emit func(*cells.Batch) error) error {
+	schema := r.Schema()
+	var columns []int
+	for _, source := range plan.Sources() {
+		columns = append(columns, slices.IndexFunc(schema, func(f cells.Field) bool { return f.Name == source.Path[0] }))
+	}
+	scanner := r.upload.Rows.Scan(columns)
+	for ctx.Err() == nil {
+		batch, err := scanner.Next()
+		if err != nil || batch.Rows == 0 {
+			return err
+		}
+		if err := emit(batch); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// sqlResult is a query that DuckDB runs.
+type sqlResult struct {
+	*session
+	// from is the query as a FROM clause, with its columns named by position.
+	from    string
+	columns []column
+}
+
+func (r *sqlResult) prepare(ctx context.Context) error {
+	if err := r.open(ctx, memoryLimit); err != nil {
+		return err
+	}
+	sql := r.req.Pipeline.SQL
+	if sql == "" {
+		sql = "SELECT * FROM upload"
+	} else if err := r.checkSelect(ctx, sql); err != nil {
+		return err
+	}
+	sql = withoutTerminator(sql)
+	var err error
+	if r.columns, r.from, err = describe(ctx, r.db, sql); err != nil {
+		return err
+	}
+	for i, c := range r.columns {
+		// A sum of integers is a HUGEINT, and is expected as 8 bytes like any other.
+		if r.req.Pipeline.To.Encoding == config.EncodingBinary && !strings.EqualFold(c.Name, r.req.Pipeline.Key) {
+			r.columns[i].narrow()
+		}
+	}
+	return respell(ctx, r.db, sql, r.columns)
+}
+
+func (r *sqlResult) Schema() []cells.Field { return fieldsOf(r.columns) }
+
+func (r *sqlResult) Read(ctx context.Context, plan *cells.Plan, emit func(*cells.Batch) error) error {
+	var values []string
+	for _, source := range plan.Sources() {
+		c, ok := find(r.columns, source.Path)
+		if !ok {
+			return fmt.Errorf("read the result: it has no column %q", source.Name())
+		}
+		values = append(values, c.forCell())
+	}
+	sql := "SELECT " + strings.Join(values, ", ") + " FROM " + r.from
+
+	started := false
+	stream := func() error {
+		return r.db.Stream(ctx, sql, len(values), func(batch *cells.Batch) error {
+			started = true
+			return emit(batch)
+		})
+	}
+	err := stream()
+	if isOutOfMemory(err) && !started {
+		if err = r.open(ctx, largeMemoryLimit); err == nil {
+			err = stream()
+		}
+	}
+	return r.explain(err)
+}
+
+// Locate implements engine.Result.
+func (s *session) Locate(ctx context.Context, rows []*engine.BadRow) error {
+	if s.req.Pipeline.SQL != "" || s.upload == nil {
+		return nil
+	}
+	rows = slices.DeleteFunc(slices.Clone(rows), func(row *engine.BadRow) bool { return row.Row <= 0 })
+	parts, before := s.upload.Parts, int64(0)
+	for _, row := range rows {
+		for len(parts) > 1 && row.Row > before+parts[0].Rows {
+			parts, before = parts[1:], before+parts[0].Rows
+		}
+		if len(parts) > 0 {
+			row.File = parts[0].Name
+		}
+	}
+	if s.upload.Rows == nil {
+		return nil
+	}
+	return findLines(ctx, s.upload.Rows.Scan(nil), rows)
+}
+
+func findLines(ctx context.Context, scanner *input.Scanner, rows []*engine.BadRow) error {
+	for before := int64(0); len(rows) > 0 && ctx.Err() == nil; {
+		batch, err := scanner.Next()
+		if err != nil || batch.Rows == 0 {
+			return err
+		}
+		for ; len(rows) > 0 && rows[0].Row <= before+int64(batch.Rows); rows = rows[1:] {
+			rows[0].Line = scanner.Lines[rows[0].Row-before-1]
+		}
+		before += int64(batch.Rows)
+	}
+	return ctx.Err()
+}
