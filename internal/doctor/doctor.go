@@ -120,6 +120,14 @@ func examine(ctx context.Context, exams []exam) report {
 	return all
 }
 
+// ownAffair stands for a check of something that only p's SQL names.
+func ownAffair(p *config.Pipeline, check string) exam {
+	return func(_ context.Context, r *report) {
+		r.subject = p.Name
+		r.add(check, StatusNotChecked, "only the pipeline's own EXPORT DATA statement names it", "")
+	}
+}
+
 func (d doctor) local() bool { return d.clients.Buckets != nil }
 
 // pipelines returns the pipelines by name.

@@ -97,7 +97,8 @@ func (d doctor) loadProfiles() []exam {
 	var exams []exam
 	exports := map[key]bool{}
 	for _, p := range d.pipelines() {
-		if p.To.Table == "" {
+		if p.OwnStatement && (p.To.Instance == "" || p.To.AppProfile == "") {
+			exams = append(exams, ownAffair(p, "load profile"))
 			continue
 		}
 		k := key{p.To.Instance, cmp.Or(p.To.AppProfile, defaultProfile)}

@@ -43,7 +43,7 @@ func (r *report) skip(err error, checks ...string) {
 	why := err.Error()
 	switch codeOf(err) {
 	case codes.NotFound:
-		why = "it depends on something that does not exist"
+		why = "something that it depends on was not found"
 	case codes.PermissionDenied:
 		why = "permission denied: " + why
 	case codes.Unimplemented:

@@ -6,11 +6,14 @@ import (
 	"slices"
 
 	"cloud.google.com/go/bigtable"
+
+	"github.com/jaguchi/jaguchi/internal/ledger"
+	"github.com/jaguchi/jaguchi/workerpool/fleet"
 )
 
 const setup = "jaguchi setup"
 
-func stateFamilies() []string { return []string{"fleet", "ledger"} }
+func stateFamilies() []string { return []string{fleet.Family, ledger.Family} }
 
 type table struct{ instance, name string }
 
@@ -120,10 +123,7 @@ func (d doctor) destinations() []exam {
 	for _, p := range d.pipelines() {
 		t := table{p.To.Instance, p.To.Table}
 		if t.name == "" {
-			exams = append(exams, func(_ context.Context, r *report) {
-				r.subject = p.Name
-				r.add("table", StatusNotChecked, "the pipeline's own EXPORT DATA statement names its table and app profile", "")
-			})
+			exams = append(exams, ownAffair(p, "table"))
 			continue
 		}
 		if written[t] == nil {
