@@ -36,14 +36,12 @@ func (p *pool) process(span trace.Span, m *pubsub.Message) {
 		m.Nack()
 		return
 	}
-	select {
-	case p.running <- struct{}{}:
-	case <-p.admitting.Done():
+	if p.running.Acquire(p.admitting, 1) != nil {
 		m.Nack()
 		return
 	}
 	err := p.attempt(trace.ContextWithSpan(p.working, span), m)
-	<-p.running
+	p.running.Release(1)
 	if err == nil {
 		p.failures.Store(0)
 		m.Ack()

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"cloud.google.com/go/pubsub/v2"
+	"golang.org/x/sync/semaphore"
 )
 
 // flushTimeout bounds the wait for the last acks and nacks, so that a Pub/Sub
@@ -48,9 +49,9 @@ type pool struct {
 	receiving context.Context // ends once the handlers have returned
 	abort     context.CancelCauseFunc
 
-	running  chan struct{}  // a token for each handler
-	held     sync.WaitGroup // messages not yet acked or nacked
-	failures atomic.Int64   // in a row
+	running  *semaphore.Weighted // a token for each handler
+	held     sync.WaitGroup      // messages not yet acked or nacked
+	failures atomic.Int64        // in a row
 }
 
 // Run hands the subscription's messages to handler until ctx ends, replacing
@@ -80,7 +81,7 @@ func Run(ctx context.Context, sub *pubsub.Subscriber, handler Handler, opts Opti
 		Options: opts, handler: handler,
 		admitting: admitting, working: working, receiving: receiving,
 		abort:   func(cause error) { stopAdmitting(); stopWorking(cause) },
-		running: make(chan struct{}, opts.MaxJobs),
+		running: semaphore.NewWeighted(int64(opts.MaxJobs)),
 	}
 	received := make(chan error, 1)
 	go func() {
@@ -99,9 +100,8 @@ func Run(ctx context.Context, sub *pubsub.Subscriber, handler Handler, opts Opti
 	<-admitting.Done()
 	deadline := time.AfterFunc(opts.DrainTimeout, func() { stopWorking(errDrainTimeout) })
 	defer deadline.Stop()
-	for range opts.MaxJobs { // with every token in hand, no handler is running
-		p.running <- struct{}{}
-	}
+	// With every token in hand no handler is running. Detached never ends.
+	_ = p.running.Acquire(detached, int64(opts.MaxJobs))
 	stopReceiving()
 	select {
 	case err := <-received:

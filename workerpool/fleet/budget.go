@@ -3,6 +3,7 @@ package fleet
 import (
 	"math"
 	"slices"
+	"time"
 )
 
 const (
@@ -24,6 +25,14 @@ func (s *state) ceiling(d *document) float64 {
 		}
 	}
 	return total
+}
+
+func (s *state) shareAt(now time.Time) (share float64, limited bool) {
+	total := s.ceiling(s.doc)
+	if s.leaving || !now.Before(s.deadline) {
+		return 0, total > 0
+	}
+	return min(s.share, total), total > 0
 }
 
 // planBudget sets this member's want and share in next.

@@ -172,12 +172,7 @@ func (p *Pool) Want(amount, total float64) {
 func (p *Pool) Share() (share float64, limited bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s := p.state
-	total := s.ceiling(s.doc)
-	if s.leaving || !time.Now().Before(s.deadline) {
-		return 0, total > 0
-	}
-	return min(s.share, total), total > 0
+	return p.state.shareAt(time.Now())
 }
 
 // Leave ends the membership: waiting claims fail, and slots are lost and then

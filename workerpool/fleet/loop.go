@@ -164,13 +164,7 @@ func (p *Pool) observe(doc *document, asked time.Time) {
 	s, now := p.state, time.Now()
 	if w := s.observe(doc, asked, now); w != nil {
 		p.expiry.Reset(s.deadline.Sub(now))
-		for claim, id := range w.grants {
-			if t := doc.slot(id); t != nil && claim.waiting && s.mayHandOut(w, now) {
-				s.queue.remove(claim)
-				s.slots[id] = newSlot(p, *t)
-				claim.granted <- s.slots[id]
-			}
-		}
+		s.handOut(w, now, p)
 	}
 	close(p.observed)
 	p.observed = make(chan struct{})

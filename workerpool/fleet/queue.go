@@ -22,6 +22,10 @@ type waiter struct {
 	granted chan *Slot // has room for the one slot
 }
 
+func newWaiter(c Claim) *waiter {
+	return &waiter{bid: bid{c.Key, c.Group, c.Priority, c.Since.UnixMicro()}, alone: c.Alone, granted: make(chan *Slot, 1)}
+}
+
 type waiters = btree.BTreeG[*waiter]
 
 func newWaiters(spare *btree.FreeListG[*waiter]) *waiters {

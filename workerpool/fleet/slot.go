@@ -46,7 +46,7 @@ func (p *Pool) acquire(ctx context.Context, c Claim) (slot *Slot, err error) {
 	if c.Since.IsZero() {
 		c.Since = time.Now()
 	}
-	w := &waiter{bid: bid{c.Key, c.Group, c.Priority, c.Since.UnixMicro()}, alone: c.Alone, granted: make(chan *Slot, 1)}
+	w := newWaiter(c)
 	p.update(func(s *state) { s.queue.add(w) })
 	select {
 	case slot := <-w.granted:
@@ -60,7 +60,7 @@ func (p *Pool) acquire(ctx context.Context, c Claim) (slot *Slot, err error) {
 		if w.waiting {
 			s.queue.remove(w)
 		} else {
-			(<-w.granted).release()
+			(<-w.granted).release(time.Now())
 		}
 	})
 	return nil, err
@@ -115,8 +115,8 @@ func (s *Slot) end(at time.Time, cause error) {
 	}
 }
 
-func (s *Slot) release() {
-	s.end(time.Now(), context.Canceled)
+func (s *Slot) release(now time.Time) {
+	s.end(now, context.Canceled)
 	s.released = true
 }
 
@@ -204,5 +204,5 @@ func (s *Slot) Pinned() string {
 // Release gives up the slot, or orphans it if it is pinned. It does not wait
 // for Bigtable, and may be called more than once.
 func (s *Slot) Release() {
-	s.pool.update(func(*state) { s.release() })
+	s.pool.update(func(*state) { s.release(time.Now()) })
 }

@@ -177,11 +177,20 @@ func (s *state) observe(doc *document, asked, now time.Time) (won *write) {
 	return won
 }
 
-// mayHandOut reports whether the slots that w won are still fit to use. If
-// not, the next plan gives them back and their claims go on waiting.
-func (s *state) mayHandOut(w *write, now time.Time) bool {
+// handOut gives the slots that w won to their claims. Any that have become
+// unfit to use meanwhile are given back by the next plan.
+func (s *state) handOut(w *write, now time.Time, owner *Pool) {
 	limitFell := s.limit != w.doc.member(s.id).Limit && s.limit != 0 && s.limit < len(w.doc.Slots)
-	return now.Before(s.deadline) && !s.leaving && !limitFell
+	if limitFell || s.leaving || !now.Before(s.deadline) {
+		return
+	}
+	for claim, id := range w.grants {
+		if t := s.doc.slot(id); t != nil && claim.waiting {
+			s.queue.remove(claim)
+			s.slots[id] = newSlot(owner, *t)
+			claim.granted <- s.slots[id]
+		}
+	}
 }
 
 // lapse ends every slot if the lease has run out.
