@@ -89,6 +89,8 @@ func checkFiles(s *setting, glob string) {
 	if glob == "" || strings.HasPrefix(glob, "/") || strings.Contains(glob, "://") ||
 		slices.ContainsFunc(strings.Split(glob, "/"), func(part string) bool { return part == "." || part == ".." }) {
 		s.failf("want none, or a glob that starts in the marker's folder, such as part-*.csv; got %.80q", glob)
+	} else if strings.ContainsAny(glob, "{}") {
+		s.failf("cannot use captures; give each marker a folder of its own")
 	} else if _, err := CompileGlob(glob); err != nil {
 		s.failf("%v", err)
 	}

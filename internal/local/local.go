@@ -135,28 +135,17 @@ func (s *Services) serve(ctx context.Context, cfg *config.Config, seat *seat, op
 	if _, err := queue.GServer.CreateSubscription(ctx, subscription); err != nil {
 		return nil, fmt.Errorf("create subscription %s: %w", cfg.Subscription, err)
 	}
-	s.closers = append(s.closers, func() error {
-		// Closing the server would leave the subscription's goroutine running.
-		_, err := queue.GServer.DeleteSubscription(context.Background(), &pubsubpb.DeleteSubscriptionRequest{Subscription: subscription.Name})
-		return err
-	})
 
 	s.closers = append(s.closers, func() error {
-		// A resident was told to stop. Any other host has merely finished first.
-		linger := context.Background()
-		if opts.Resident {
-			var cancel context.CancelFunc
-			linger, cancel = context.WithTimeout(linger, residentLinger)
-			defer cancel()
-		}
-		return seat.withdraw(linger)
+		return seat.withdraw(func() bool { return opts.Resident || ctx.Err() != nil })
 	})
 	n := notice{Version: noticeVersion, PID: os.Getpid(), Resident: opts.Resident, PubSub: queue.Addr, Bigtable: store.Addr}
 	return &n, seat.announce(n)
 }
 
 // Close closes the clients. A host then stops its services, once the processes
-// attached to it have finished; a resident waits for them only briefly.
+// attached to it have finished. It waits for them only briefly if it has been
+// told to stop: if it is a resident, or the context given to Open has ended.
 func (s *Services) Close() error {
 	var errs []error
 	for _, closer := range slices.Backward(s.closers) {

@@ -37,8 +37,8 @@ const (
 	turnWait = 2 * time.Second
 	// hostWait bounds the wait for a host to start, or to make way for a resident.
 	hostWait = 30 * time.Second
-	// residentLinger is how long a resident that is told to stop waits for its guests.
-	residentLinger = 2 * time.Second
+	// linger is how long a host that is told to stop waits for its guests.
+	linger = 2 * time.Second
 )
 
 // ErrRunning means that a resident cannot host, because another process does.
@@ -156,13 +156,13 @@ func (s *seat) announce(n notice) error {
 	return atomicfile.WriteBytes(s.state, noticeFile, data)
 }
 
-// withdraw takes the notice down once no guest is left, or ctx has ended.
-func (s *seat) withdraw(ctx context.Context) error {
+// withdraw takes the notice down once no guest is left, or sooner if hurried.
+func (s *seat) withdraw(hurried func() bool) error {
 	for start, told := time.Now(), false; ; time.Sleep(lockPoll) {
-		if done, err := s.tryWithdraw(ctx.Err() != nil); done || err != nil {
+		if done, err := s.tryWithdraw(hurried() && time.Since(start) > linger); done || err != nil {
 			return err
 		}
-		if !told && time.Since(start) > turnWait {
+		if !told && time.Since(start) > 2*linger {
 			told = true
 			s.log.Info("finished; still serving other jaguchi commands in this project")
 		}
