@@ -25,6 +25,7 @@ func mistakes() []mistake {
 		{"- a", "1: want `name: value` pairs"},
 		{edit("subscription: jobs", "subscription: a: b"), "2: mapping values are not allowed"},
 		{good + "---\nlease: 1m", "9: a second YAML document"},
+		{good + "# \x8e\xd6", "9: the text is not UTF-8"},
 		{good + "project: b", "9: project: is written twice"},
 		{edit("project: acme\n", ""), "1: project: is required"},
 		{edit("project:", "projet:"), `1: projet: unknown setting; did you mean "project"?`},

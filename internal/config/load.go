@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -10,8 +9,12 @@ import (
 	"reflect"
 	"regexp"
 	"strconv"
+	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -66,9 +69,28 @@ func readFile(path string) ([]byte, error) {
 	return data, err
 }
 
+// decodeText follows a BOM, and otherwise insists on UTF-8.
+func decodeText(data []byte) (string, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return "", err
+	}
+	lines := strings.Split(strings.ReplaceAll(string(data), "\r\n", "\n"), "\n")
+	for i, line := range lines {
+		if !utf8.ValidString(line) {
+			return "", fmt.Errorf("line %d: the text is not UTF-8; save the file as that", i+1)
+		}
+	}
+	return strings.Join(lines, "\n"), nil
+}
+
 // parseYAML returns the root of the file's only document.
 func parseYAML(data []byte) (*yaml.Node, error) {
-	documents := yaml.NewDecoder(bytes.NewReader(data))
+	text, err := decodeText(data)
+	if err != nil {
+		return nil, err
+	}
+	documents := yaml.NewDecoder(strings.NewReader(text))
 	var root *yaml.Node
 	for {
 		var document yaml.Node

@@ -4,10 +4,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // sqlGap is white space or a comment.
@@ -37,15 +33,14 @@ func readSQL(s *setting, dir, path string) string {
 		path = filepath.Join(dir, path)
 	}
 	data, err := readFile(path)
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	}
 	if err != nil {
 		s.failf("%v", err)
-	} else if !utf8.Valid(data) {
-		s.failf("%s is not UTF-8; save it as that", path)
 	}
-	return strings.ReplaceAll(string(data), "\r\n", "\n")
+	sql, err := decodeText(data)
+	if err != nil {
+		s.failf("%s: %v", path, err)
+	}
+	return sql
 }
 
 // sqlUnknown reports whether a pipeline's SQL could not be had.
