@@ -29,6 +29,11 @@ type Limit struct {
 	MaxRowsPerSecond int `json:"max_rows_per_second,omitempty"`
 }
 
+// Or fills what l leaves at 0 from other.
+func (l Limit) Or(other Limit) Limit {
+	return Limit{cmp.Or(l.MaxJobs, other.MaxJobs), cmp.Or(l.MaxRowsPerSecond, other.MaxRowsPerSecond)}
+}
+
 // PausedBy returns the name, of the pipeline or of its pool, that holds it back.
 func (c *Controls) PausedBy(pipeline *config.Pipeline) (name string, paused bool) {
 	for _, name := range []string{pipeline.Name, pipeline.Pool} {
@@ -41,8 +46,7 @@ func (c *Controls) PausedBy(pipeline *config.Pipeline) (name string, paused bool
 
 // LimitOf returns the limits in force for a pool.
 func (c *Controls) LimitOf(pool *config.Pool) Limit {
-	override := c.Limits[pool.Name]
-	return Limit{cmp.Or(override.MaxJobs, pool.MaxJobs), cmp.Or(override.MaxRowsPerSecond, pool.MaxRowsPerSecond)}
+	return c.Limits[pool.Name].Or(Limit{pool.MaxJobs, pool.MaxRowsPerSecond})
 }
 
 // Nudge asks the worker that holds a waiting job to read it again.

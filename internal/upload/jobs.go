@@ -11,11 +11,12 @@ import (
 )
 
 // Jobs returns a new job for each pipeline that matches the object, by name.
-func Jobs(cfg *config.Config, object blob.Object) []*ledger.Job {
+// If only is not empty, it is the one pipeline to try.
+func Jobs(cfg *config.Config, object blob.Object, only string) []*ledger.Job {
 	var jobs []*ledger.Job
 	for _, name := range slices.Sorted(maps.Keys(cfg.Pipelines)) {
 		pipeline := cfg.Pipelines[name]
-		if captures, ok := pipeline.Match.Match(object.Bucket, object.Name); ok {
+		if captures, ok := pipeline.Match.Match(object.Bucket, object.Name); ok && (only == "" || only == name) {
 			job := ledger.NewJob(name, object)
 			job.Series = Series(pipeline, captures)
 			jobs = append(jobs, job)

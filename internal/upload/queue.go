@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -14,33 +15,39 @@ import (
 	"github.com/jaguchi/jaguchi/internal/ledger"
 )
 
-// publishTimeout bounds the client's own retries.
-const publishTimeout = 30 * time.Second
+const (
+	// publishTimeout bounds the client's own retries.
+	publishTimeout = 30 * time.Second
+	// messagesPerPublish is Pub/Sub's limit.
+	messagesPerPublish = 1000
+)
 
-// Publish queues a message for a recorded job.
-func Publish(ctx context.Context, clients *cloud.Clients, cfg *config.Config, job *ledger.Job) error {
+// Publish queues a message for each recorded job.
+func Publish(ctx context.Context, clients *cloud.Clients, cfg *config.Config, jobs ...*ledger.Job) error {
 	client, err := clients.PubSub()
 	if err != nil {
 		return err
 	}
-	ref := job.Ref()
-	data, err := json.Marshal(request{
-		Bucket:     ref.Bucket,
-		Name:       ref.Name,
-		Generation: json.Number(strconv.FormatInt(ref.Generation, 10)),
-		Pipeline:   job.Pipeline,
-	})
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
-	defer cancel()
-	_, err = client.TopicAdminClient.Publish(ctx, &pubsubpb.PublishRequest{
-		Topic:    "projects/" + cfg.Project + "/topics/" + cfg.Topic,
-		Messages: []*pubsubpb.PubsubMessage{{Data: data}},
-	})
-	if err != nil {
-		return fmt.Errorf("publish to topic %s: %w", cfg.Topic, err)
+	for some := range slices.Chunk(jobs, messagesPerPublish) {
+		publish := &pubsubpb.PublishRequest{Topic: "projects/" + cfg.Project + "/topics/" + cfg.Topic}
+		for _, job := range some {
+			ref := job.Ref()
+			data, err := json.Marshal(request{
+				Bucket:     ref.Bucket,
+				Name:       ref.Name,
+				Generation: json.Number(strconv.FormatInt(ref.Generation, 10)),
+				Pipeline:   job.Pipeline,
+			})
+			if err != nil {
+				return err
+			}
+			publish.Messages = append(publish.Messages, &pubsubpb.PubsubMessage{Data: data})
+		}
+		ctx, cancel := context.WithTimeout(ctx, publishTimeout)
+		_, err := client.TopicAdminClient.Publish(ctx, publish)
+		if cancel(); err != nil {
+			return fmt.Errorf("publish to topic %s: %w", cfg.Topic, err)
+		}
 	}
 	return nil
 }

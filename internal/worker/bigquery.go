@@ -130,11 +130,11 @@ func (a *attempt) export(ctx context.Context, staged *stage.Staged) error {
 }
 
 // cleanUp removes what a finished job staged for BigQuery. It all expires anyway.
-func (w *Worker) cleanUp(ctx context.Context, job *ledger.Job) {
+func (w *Worker) cleanUp(job *ledger.Job) {
 	if w.Config.Pipelines[job.Pipeline].Engine == config.EngineDuckDB {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, cleanupTimeout)
+	ctx, cancel := context.WithTimeout(w.recording, cleanupTimeout)
 	defer cancel()
 	if err := w.bigquery.Cleanup(ctx, job.RunID()); err != nil {
 		w.Logger.Warn("staged data is left to expire", "job", job.ID, "error", err)

@@ -9,7 +9,6 @@ import (
 	"cloud.google.com/go/pubsub/v2"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/jaguchi/jaguchi/internal/blob"
 	"github.com/jaguchi/jaguchi/internal/config"
 	"github.com/jaguchi/jaguchi/internal/fault"
 	"github.com/jaguchi/jaguchi/internal/ledger"
@@ -68,14 +67,15 @@ func (w *Worker) serve(ctx context.Context, message *pubsub.Message) error {
 	if object.Created.IsZero() {
 		object.Created = message.PublishTime
 	}
+	var missing error
 	if object.Generation == 0 { // a job's ID needs one
-		if object, err = w.describe(ctx, object); err != nil {
+		if live, err := w.store.Stat(ctx, object.Ref); err == nil {
+			object = live
+		} else if missing = upload.ExplainGone(object.Ref, err); fault.ClassOf(err) != fault.ClassPermanent {
 			return err
 		}
 	}
-	jobs := slices.DeleteFunc(upload.Jobs(w.Config, object), func(job *ledger.Job) bool {
-		return event.Pipeline != "" && job.Pipeline != event.Pipeline
-	})
+	jobs := upload.Jobs(w.Config, object, event.Pipeline)
 	switch {
 	case len(jobs) == 0 && event.Pipeline != "":
 		return w.refuse(ctx, ledger.NewJob(event.Pipeline, object))
@@ -84,23 +84,19 @@ func (w *Worker) serve(ctx context.Context, message *pubsub.Message) error {
 	}
 	var group errgroup.Group
 	for _, job := range jobs {
-		group.Go(func() error { return w.hold(ctx, job, object) })
+		group.Go(func() error {
+			if missing != nil {
+				job.Finish(ledger.Failed, missing.Error())
+				return w.recordFinal(ctx, job)
+			}
+			return w.hold(ctx, job)
+		})
 	}
 	return group.Wait()
 }
 
-// describe asks Cloud Storage for an object's generation and time. If it never
-// will say, the job goes ahead on the message's word, and fails when it runs.
-func (w *Worker) describe(ctx context.Context, hint blob.Object) (blob.Object, error) {
-	object, err := w.store.Stat(ctx, hint.Ref)
-	if fault.ClassOf(err) == fault.ClassPermanent {
-		return hint, nil
-	}
-	return object, err
-}
-
 // hold records a job and stays with it until it is final.
-func (w *Worker) hold(ctx context.Context, job *ledger.Job, object blob.Object) error {
+func (w *Worker) hold(ctx context.Context, job *ledger.Job) error {
 	share := w.window.shares[job.Pipeline]
 	held, known := share.admit(job)
 	if held {
@@ -109,7 +105,7 @@ func (w *Worker) hold(ctx context.Context, job *ledger.Job, object blob.Object) 
 		return errWindowFull
 	}
 
-	job, err := w.record(ctx, share, job, object, held)
+	job, err := w.record(ctx, share, job, held)
 	switch {
 	case err != nil || job.State.Final():
 		return err
@@ -122,20 +118,22 @@ func (w *Worker) hold(ctx context.Context, job *ledger.Job, object blob.Object) 
 			return err
 		}
 	}
-	w.cleanUp(ctx, job)
+	w.cleanUp(job)
 	return nil
 }
 
-func (w *Worker) record(ctx context.Context, share *share, job *ledger.Job, object blob.Object, held bool) (*ledger.Job, error) {
+func (w *Worker) record(ctx context.Context, share *share, job *ledger.Job, held bool) (*ledger.Job, error) {
 	if err := share.recorders.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
 	defer share.recorders.Release(1)
-	object, err := w.describe(ctx, object)
-	if err != nil {
+	// If Cloud Storage will never say when the object was made, the job goes
+	// ahead on the message's word, to fail or be superseded in its turn.
+	if object, err := w.store.Stat(ctx, job.Ref()); err == nil {
+		job.SetObject(object)
+	} else if fault.ClassOf(err) != fault.ClassPermanent {
 		return nil, err
 	}
-	job.SetObject(object)
 	if held {
 		job.Holder = w.name
 	}

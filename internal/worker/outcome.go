@@ -157,6 +157,11 @@ func (w *Worker) finishIf(ctx context.Context, id string, state ledger.State, ca
 
 // announce tells of a job that has ended. Its error may quote the file, so logs only point to it.
 func (w *Worker) announce(job *ledger.Job) {
+	w.metrics.finished(job)
+	if w.OnFinal != nil {
+		w.OnFinal(job)
+		return
+	}
 	level, attrs := slog.LevelInfo, []slog.Attr{
 		slog.String("job", job.ID), slog.String("pipeline", job.Pipeline), slog.String("object", job.Object),
 		slog.Int64("rows", job.Rows), slog.Int64("bad_rows", job.BadRows), slog.Int("attempts", job.Attempts),
@@ -165,10 +170,6 @@ func (w *Worker) announce(job *ledger.Job) {
 		level, attrs = slog.LevelError, append(attrs, slog.String("cause", "see: jaguchi job "+job.ID))
 	}
 	w.Logger.LogAttrs(context.Background(), level, "job "+string(job.State), attrs...)
-	w.metrics.finished(job)
-	if w.OnFinal != nil {
-		w.OnFinal(job)
-	}
 }
 
 // loggable returns an error's text, unless it is of the class that quotes users' data.

@@ -85,7 +85,7 @@ func (w *Worker) newRescuer() sweeper {
 }
 
 func (w *Worker) rematch(ctx context.Context, unmatched *ledger.Job) (bool, error) {
-	jobs := upload.Jobs(w.Config, blob.Object{Ref: unmatched.Ref(), Size: unmatched.Size, Created: unmatched.UploadedAt})
+	jobs := upload.Jobs(w.Config, blob.Object{Ref: unmatched.Ref(), Size: unmatched.Size, Created: unmatched.UploadedAt}, "")
 	if len(jobs) == 0 && time.Since(unmatched.QueuedAt) < unmatchedLife {
 		return false, nil
 	}

@@ -57,7 +57,7 @@ type Options struct {
 	FirstBackoff time.Duration
 	// CreateFamilies, if set, makes the families that a job needs. It is for local mode.
 	CreateFamilies func(ctx context.Context, instance, table string, families []string) error
-	// OnFinal, if set, is told of each job that this worker ends.
+	// OnFinal, if set, is told of each job that this worker ends, instead of the log.
 	OnFinal func(*ledger.Job)
 }
 
