@@ -8,10 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/jaguchi/jaguchi/internal/cells"
 	"github.com/jaguchi/jaguchi/internal/config"
 	"github.com/jaguchi/jaguchi/internal/engine"
-	"github.com/jaguchi/jaguchi/internal/engine/duckdb"
 )
 
 // BenchmarkRead measures from File.Open to emit, in CPU time for each row.
@@ -73,22 +71,6 @@ func BenchmarkRead(b *testing.B) {
 			b.ReportMetric(float64(cpuNanos(b)-start)/float64(b.N*c.rows), "cpu-ns/row")
 		})
 	}
-}
-
-func countRows(b testing.TB, j *job) (rows int) {
-	result, err := duckdb.Query(b.Context(), j.Request)
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer result.Close()
-	plan, err := j.plan(result)
-	if err == nil {
-		err = result.Read(b.Context(), plan, func(batch *cells.Batch) error { rows += batch.Rows; return nil })
-	}
-	if err != nil {
-		b.Fatal(err)
-	}
-	return rows
 }
 
 func cpuNanos(b *testing.B) int64 {

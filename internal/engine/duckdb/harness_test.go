@@ -120,6 +120,22 @@ func (j *job) mustRefuse(t *testing.T, want string) {
 	}
 }
 
+func countRows(t testing.TB, j *job) (rows int) {
+	result, err := duckdb.Query(t.Context(), j.Request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer result.Close()
+	plan, err := j.plan(result)
+	if err == nil {
+		err = result.Read(t.Context(), plan, func(batch *cells.Batch) error { rows += batch.Rows; return nil })
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return rows
+}
+
 func show(t cells.Type, v *cells.Vector, i int) string {
 	switch {
 	case v.Null != nil && v.Null[i]:

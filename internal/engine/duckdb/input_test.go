@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -111,6 +112,7 @@ func TestValues(t *testing.T) {
 		{name: "quotes.csv", content: "id,v\n1,\"a,\"\"b\"\"\r\nc\"\n2,5\" disk\n3,\"\"\n4, x \n5,NULL\n#6,\\N",
 			want: []string{"1 v=a,\"b\"\r\nc", `2 v=5" disk`, "3 v=NULL", "4 v= x ", "5 v=NULL", `#6 v=\N`}},
 		{name: "raw.tsv", content: "id\tv\n1\t\"Hi\", she said\n", want: []string{`1 v="Hi", she said`}},
+		{name: "spaces.csv", content: "id v w\n1  \"a b\"\n", p: config.Pipeline{Input: config.Input{Delimiter: " "}}, want: []string{"1 v=NULL w=a b"}},
 		{name: "commas-in-values.csv", content: "id;v\n1;a,b,c\n2;1,5\n", want: []string{"1 v=a,b,c", "2 v=1,5"}},
 		{name: "case-kept.csv", content: "id,firstName\n1,a\n", want: []string{"1 firstName=a"}},
 		{name: "case-from-settings.csv", content: "ID,FIRSTNAME\n1,a\n", want: []string{"1 firstName=a"},
@@ -135,6 +137,33 @@ func TestValues(t *testing.T) {
 				t.Error(diff, j.bad)
 			}
 		})
+	}
+}
+
+// Rows of every length cross the windows, blocks and vectors on their way.
+func TestManyRows(t *testing.T) {
+	var csv, objects, want []string
+	for i := range 6000 {
+		value := strings.Repeat("é", i%150)
+		if i == 3000 {
+			value = strings.Repeat("long", 300_000)
+		}
+		csv, objects = append(csv, fmt.Sprintf("%d,%s", i, value)), append(objects, fmt.Sprintf(`{"id":%d,"v":"%s"}`, i, value))
+		if value == "" {
+			value, objects[i] = "NULL", fmt.Sprintf(`{"id":%d}`, i)
+		}
+		want = append(want, fmt.Sprintf("%d v=%s", i, value))
+	}
+	for _, f := range []engine.File{
+		file("a.csv", "id,v\r\n"+strings.Join(csv, "\r\n")),
+		file("a.jsonl", strings.Join(objects, "\n")),
+		file("a.json", "["+strings.Join(objects, " ,\r\n")+"]"),
+	} {
+		for _, sql := range []string{"", "FROM upload", "FROM upload ORDER BY id::INT"} {
+			if got := newJob(t, config.Pipeline{SQL: sql}, f).mustRows(t); !slices.Equal(got, want) {
+				t.Errorf("%s through %q: the rows differ", f.Name, sql)
+			}
+		}
 	}
 }
 
@@ -186,6 +215,7 @@ func TestBadRows(t *testing.T) {
 			{6, "expected 3 fields, found 2", "2,short"}, {7, "found 4", "3,long,1,"}, {8, `"n" is declared int64`, "4,a,1.5"},
 			{9, "input.charset", "5,\uFFFD,1"}, {10, "closing quote", `6,"a"b,1`}, {11, "never closed", `7,"open,1`}, {13, "found 2", "9,cut"}}},
 		{"open.csv", "id,v,n\r1,a,1\r7,\"open,1\r8,a,1\r", "", []badLine{{3, "never closed", `7,"open,1`}}},
+		{"sorted.csv", "0,a,1\nid,v,n\n1,a,1\n8,a,1\n", "", []badLine{{1, "above the header on line 2", "0,a,1"}}},
 		{"unnamed.csv", "id,v,n,\n1,a,1,\n7,a,1,x\n8,a,1\n", "", []badLine{{3, "no name", "7,a,1,x"}}},
 		{"sjis.csv", "id,v,n\n1,a,1\n7,\x81,1\n8,a,1\n", "shift_jis", []badLine{{3, "input.charset", "7,\uFFFD,1"}}},
 		{"a.jsonl", `{"id":1}` + "\n\n" + `{"id":2,` + "\n[3]\n" + `{"id":4,"ID":5}` + "\n" + `{"id":6,"n":1.5}` + "\n" + `{"id":7}{}` + "\n" + `{"id":"\ud800"}` + "\n" + `{"id":8}`, "", []badLine{

@@ -23,10 +23,7 @@ func WriteParquet(ctx context.Context, req engine.Request, path string) ([]cells
 		return nil, err
 	}
 	defer s.Close()
-	fields, err := s.writeParquet(ctx, path, memoryLimit)
-	if isOutOfMemory(err) {
-		fields, err = s.writeParquet(ctx, path, largeMemoryLimit)
-	}
+	fields, err := s.writeParquet(ctx, path)
 	if err != nil {
 		return nil, s.explain(err)
 	}
@@ -37,8 +34,9 @@ func WriteParquet(ctx context.Context, req engine.Request, path string) ([]cells
 	return fields, req.Scratch.Spend(info.Size())
 }
 
-func (s *session) writeParquet(ctx context.Context, path, memory string) ([]cells.Field, error) {
-	if err := s.open(ctx, memory, path); err != nil {
+func (s *session) writeParquet(ctx context.Context, path string) ([]cells.Field, error) {
+	s.output = path
+	if err := s.open(ctx); err != nil {
 		return nil, err
 	}
 	columns, from, err := describe(ctx, s.db, "FROM upload")
@@ -49,15 +47,9 @@ func (s *session) writeParquet(ctx context.Context, path, memory string) ([]cell
 	for _, c := range columns {
 		values = append(values, c.forBigQuery()+" AS "+identifier(c.Name))
 	}
-	// Row groups are held in memory, so wide rows need short ones.
-	const groupBytes = 16 << 20
-	rows := groupBytes / (32 * int64(len(columns)))
-	if text := s.upload.Rows; text != nil && text.Count() > 0 {
-		rows = groupBytes / (16*int64(len(columns)) + text.Size()/text.Count())
-	}
-	err = s.db.Exec(ctx, fmt.Sprintf("COPY (SELECT %s FROM %s) TO %s (FORMAT parquet, COMPRESSION snappy, ROW_GROUP_SIZE %d, USE_TMP_FILE false)",
-		strings.Join(values, ", "), from, literal(path), max(rows, 2048)))
-	return fieldsOf(columns), err
+	sql := fmt.Sprintf("COPY (SELECT %s FROM %s) TO %s (FORMAT parquet, COMPRESSION snappy, ROW_GROUP_SIZE_BYTES '16MiB', USE_TMP_FILE false)",
+		strings.Join(values, ", "), from, literal(path))
+	return fieldsOf(columns), s.withEnoughMemory(ctx, func() (bool, error) { return false, s.db.Exec(ctx, sql) })
 }
 
 // forBigQuery returns the SQL that gives the column in a Parquet type that

@@ -74,7 +74,7 @@ type sqlResult struct {
 }
 
 func (r *sqlResult) prepare(ctx context.Context) error {
-	if err := r.open(ctx, memoryLimit); err != nil {
+	if err := r.open(ctx); err != nil {
 		return err
 	}
 	sql := r.req.Pipeline.SQL
@@ -110,20 +110,13 @@ func (r *sqlResult) Read(ctx context.Context, plan *cells.Plan, emit func(*cells
 	}
 	sql := "SELECT " + strings.Join(values, ", ") + " FROM " + r.from
 
-	started := false
-	stream := func() error {
-		return r.db.Stream(ctx, sql, len(values), func(batch *cells.Batch) error {
+	return r.explain(r.withEnoughMemory(ctx, func() (started bool, err error) {
+		err = r.db.Stream(ctx, sql, len(values), func(batch *cells.Batch) error {
 			started = true
 			return emit(batch)
 		})
-	}
-	err := stream()
-	if isOutOfMemory(err) && !started {
-		if err = r.open(ctx, largeMemoryLimit); err == nil {
-			err = stream()
-		}
-	}
-	return r.explain(err)
+		return started, err
+	}))
 }
 
 // Locate implements engine.Result.

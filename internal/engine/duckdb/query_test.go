@@ -103,7 +103,7 @@ func TestRefusedSQL(t *testing.T) {
 	for _, c := range [][2]string{
 		{"SELEC 1", "Parser Error"},
 		{"SELECT id, nmae FROM upload", "nmae"},
-		{"SELECT id, CAST(name AS INT) AS n FROM upload", "Ann"},
+		{"SELECT id,\nCAST(name AS INT) AS n FROM upload", "LINE 2: CAST(name"},
 		{"SELECT id, @segment AS v FROM upload", "write $segment"},
 		{"SELECT id, $other AS v FROM upload", "no capture {other}"},
 		{"SELECT id, [1] AS v FROM upload", "INTEGER[]"},
@@ -128,6 +128,18 @@ func TestRefusedSQL(t *testing.T) {
 
 func TestLateErrorIsNotTheEnd(t *testing.T) {
 	newJob(t, config.Pipeline{SQL: "SELECT i AS id, CASE WHEN i = 200000 THEN error('late') ELSE 1 END AS v FROM range(200001) t(i)"}).mustRefuse(t, "late")
+}
+
+func TestSpilling(t *testing.T) {
+	// The sort is larger than the first memory limit, and its rows too wide to merge within it.
+	const rows = 130_000
+	sort := config.Pipeline{SQL: fmt.Sprintf("SELECT i AS id, repeat(md5(i::VARCHAR), 32) AS v FROM range(%d) t(i) ORDER BY hash(i)", rows)}
+	if got := countRows(t, newJob(t, sort)); got != rows {
+		t.Errorf("got %d rows, want %d", got, rows)
+	}
+	j := newJob(t, sort)
+	j.Scratch = newScratch(t, 1<<20)
+	j.mustRefuse(t, "--scratch-limit")
 }
 
 func TestCancelInterrupts(t *testing.T) {

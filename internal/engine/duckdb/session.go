@@ -17,11 +17,13 @@ import (
 	"github.com/jaguchi/jaguchi/internal/fault"
 )
 
-// DuckDB's memory for one job. Past memoryLimit it spills to scratch. A query
-// that cannot, such as string_agg over large groups, runs again with the larger.
+// DuckDB's memory for one job, in MiB. Past it, DuckDB spills to scratch. A
+// query that cannot spill enough, such as a sort of wide rows, starts again
+// with memoryStep times as much, up to mostMemory.
 const (
-	memoryLimit      = "128MiB"
-	largeMemoryLimit = "1GiB"
+	leastMemory = 96
+	memoryStep  = 3
+	mostMemory  = leastMemory * memoryStep * memoryStep
 )
 
 // session is one upload in scratch and, if needed, a database that sees only it.
@@ -30,6 +32,9 @@ type session struct {
 	folder string
 	upload *input.Upload // nil under `files: none`
 	db     *capi.DB
+	memory int // in MiB
+	// output is the one file that the database may write, or "".
+	output string
 	// querying is set once errors may come from the pipeline's SQL.
 	querying bool
 }
@@ -39,7 +44,7 @@ func newSession(ctx context.Context, req engine.Request) (*session, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make scratch folder: %w", err)
 	}
-	s := &session{req: req, folder: folder}
+	s := &session{req: req, folder: folder, memory: leastMemory}
 	if len(req.Files) == 0 {
 		return s, nil
 	}
@@ -76,32 +81,43 @@ func (s *session) isPlainText() bool {
 }
 
 // open starts a new database that has the view `upload`, and can reach no file
-// but the upload's and those in writable.
-func (s *session) open(ctx context.Context, memory string, writable ...string) (err error) {
+// but the upload's and the output.
+func (s *session) open(ctx context.Context) (err error) {
 	s.closeDB()
 	s.db, err = capi.Open(map[string]string{
 		"autoinstall_known_extensions": "false",
 		"autoload_known_extensions":    "false",
 		"allow_community_extensions":   "false",
 		"allow_persistent_secrets":     "false",
+		"enable_external_file_cache":   "false",
 		// Jobs run side by side, so more threads would only cost memory. One
 		// also gives a retry its rows in the same order.
-		"threads":                    "1",
-		"memory_limit":               memory,
-		"temp_directory":             filepath.Join(s.folder, "spill"),
-		"max_temp_directory_size":    fmt.Sprint(max(s.req.Scratch.Left(), 0), "B"),
-		"enable_external_file_cache": "false",
+		"threads":        "1",
+		"async_threads":  "0",
+		"memory_limit":   fmt.Sprint(s.memory, "MiB"),
+		"temp_directory": filepath.Join(s.folder, "spill"),
+		// Row groups can be bounded in bytes only without this promise.
+		"preserve_insertion_order": fmt.Sprint(s.output == ""),
 	}, s.req.Captures)
 	if err != nil {
 		return err
 	}
-	if s.upload != nil {
-		writable = append(writable, s.upload.Parquet...)
+	var allowed []string
+	if s.output != "" {
+		allowed = append(allowed, s.output)
 	}
-	err = s.db.Exec(ctx, `SET TimeZone = 'UTC'; SET Calendar = 'gregorian';
-		SET allowed_paths = `+list(writable)+`;
+	if s.upload != nil {
+		allowed = append(allowed, s.upload.Parquet...)
+	}
+	// Given at opening, max_temp_directory_size is reported but not enforced.
+	err = s.db.Exec(ctx, fmt.Sprintf(`
+		SET TimeZone = 'UTC';
+		SET Calendar = 'gregorian';
+		SET streaming_buffer_size = '256KiB';
+		SET max_temp_directory_size = '%dB';
+		SET allowed_paths = %s;
 		SET enable_external_access = false;
-		SET lock_configuration = true`)
+		SET lock_configuration = true`, max(s.req.Scratch.Left(), 0), list(allowed)))
 	switch {
 	case err != nil || s.upload == nil:
 		return err
@@ -127,7 +143,22 @@ func (s *session) checkSelect(ctx context.Context, sql string) error {
 			return err
 		}
 		s.upload.Columns = append(s.upload.Columns, input.Column{Name: match[1], Type: config.TypeString})
-		if err := s.open(ctx, memoryLimit); err != nil {
+		if err := s.open(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// withEnoughMemory calls run again, on a new and larger database, for as long
+// as it runs out of memory before it has passed anything on.
+func (s *session) withEnoughMemory(ctx context.Context, run func() (started bool, err error)) error {
+	for {
+		started, err := run()
+		if started || !isOutOfMemory(err) || s.memory >= mostMemory {
+			return err
+		}
+		s.memory *= memoryStep
+		if err := s.open(ctx); err != nil {
 			return err
 		}
 	}
@@ -151,17 +182,9 @@ func (s *session) explain(err error) error {
 	case isOutOfScratch(message):
 		return fault.Permanentf("the query needs more scratch disk than the job has left: split the upload, or raise the worker's --scratch-limit")
 	case isOutOfMemory(err):
-		return fault.Permanentf("the query needs more memory than a job may use, for a step that cannot spill to disk, such as list or string_agg: split the upload, or use the bigquery engine")
+		return fault.Permanentf("the query needs more memory than a job may use, for a step that cannot spill to disk, such as a list of a large group or a sort of very wide rows: split the upload, or use the bigquery engine")
 	}
-	text := string(message)
-	// DuckDB quotes the statement, which is of use only if the user wrote it.
-	if before, quoted, ok := strings.Cut(text, "\n\nLINE "); ok {
-		_, line, _ := strings.Cut(quoted, ": ")
-		line, _, _ = strings.Cut(line, "\n")
-		if !strings.Contains(s.req.Pipeline.SQL, strings.Trim(line, ".")) {
-			text = before
-		}
-	}
+	text := requote(string(message), s.req.Pipeline.SQL)
 	if s.upload != nil {
 		for i, path := range s.upload.Parquet {
 			text = strings.ReplaceAll(text, path, s.upload.Parts[i].Name)

@@ -2,6 +2,7 @@ package duckdb
 
 import (
 	"context"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -76,6 +77,19 @@ func respell(ctx context.Context, db *capi.DB, sql string, columns []column) err
 		}
 	}
 	return err
+}
+
+// requote corrects the line of SQL that DuckDB quotes below a message. What ran
+// was the user's SQL within ours: its lines have moved, and ours are of no use.
+func requote(message, sql string) string {
+	message, quote, _ := strings.Cut(message, "\n\nLINE ")
+	_, quote, _ = strings.Cut(quote, ": ")
+	line, _, _ := strings.Cut(quote, "\n")
+	before, _, found := strings.Cut(sql, strings.Trim(line, "."))
+	if line == "" || !found {
+		return message
+	}
+	return fmt.Sprintf("%s\n\nLINE %d: %s", message, 1+strings.Count(before, "\n"), quote)
 }
 
 func literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }

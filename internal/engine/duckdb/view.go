@@ -24,7 +24,11 @@ func (s *session) viewText(ctx context.Context) error {
 	}
 	var values []string
 	for i, c := range u.Columns {
-		values = append(values, cast(fmt.Sprint("c", i), sqlType(c.Type))+" AS "+identifier(c.Name))
+		value := fmt.Sprint("c", i)
+		if c.Type == config.TypeTimestamp {
+			value = "make_timestamp(" + cast(value, "BIGINT") + ")"
+		}
+		values = append(values, cast(value, sqlType(c.Type))+" AS "+identifier(c.Name))
 	}
 	return s.db.Exec(ctx, "CREATE VIEW upload AS SELECT "+strings.Join(values, ", ")+" FROM upload_text()")
 }

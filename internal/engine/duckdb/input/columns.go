@@ -153,9 +153,7 @@ func parseDate(dst []byte, value string) ([]byte, bool) {
 
 func parseTimestamp(dst []byte, value string) ([]byte, bool) {
 	t, ok := parseTime(value)
-	t = t.UTC().Truncate(time.Microsecond)
-	dst = t.AppendFormat(dst, time.RFC3339Nano)
-	return dst[:len(dst)-len("Z")], ok && t.Year() >= 1 && t.Year() <= 9999
+	return strconv.AppendInt(dst, t.UnixMicro(), 10), ok
 }
 
 // parseTime takes only dates that start with the year, since 01/02/2024 has
@@ -163,6 +161,11 @@ func parseTimestamp(dst []byte, value string) ([]byte, bool) {
 func parseTime(value string) (time.Time, bool) {
 	if len(value) < len("2024-1-2") {
 		return time.Time{}, false
+	}
+	if strings.Contains(value, "T") { // the usual form has a fast path
+		if t, err := time.Parse(time.RFC3339, value); err == nil {
+			return t, t.Year() >= 1
+		}
 	}
 	layout := "2006-1-2"
 	if value[4] == '/' {

@@ -73,10 +73,18 @@ func (l *loader) readDelimited(t *text, format config.Format) error {
 
 // readHeader reads up to and including the header. It returns io.EOF if there is none.
 func (l *loader) readHeader(s *splitter, line int64) (*layout, error) {
-	for s.start == 0 || s.start < line || s.isEmpty() {
+	var above []titleLine
+	for {
 		if err := s.next(); err != nil {
 			return nil, err
 		}
+		if s.isEmpty() {
+			continue
+		}
+		if s.start >= line {
+			break
+		}
+		above = append(above, titleLine{s.start, s.filled(), bytes.Clone(s.raw)})
 	}
 	if cause := s.misencoded(s.raw); cause != "" {
 		return nil, l.errorAt(s.start, "%s", cause)
@@ -109,7 +117,30 @@ func (l *loader) readHeader(s *splitter, line int64) (*layout, error) {
 	}
 	gaps := len(shape.names) - 1
 	s.spaced = gaps > 0 && bytes.Count(s.raw, append(slices.Clone(s.delimiter), ' ')) >= gaps
-	return shape, nil
+	return shape, l.rejectRowsAbove(above, s.start, len(shape.names))
+}
+
+// titleLine is a record above the header.
+type titleLine struct {
+	start  int64
+	filled int
+	raw    []byte
+}
+
+// rejectRowsAbove keeps data from passing for a title, as it would in a file
+// that was sorted with its header. A line or two of one or two fields, such as
+// `Exported:,2024-01-01`, is a title even in a file as narrow.
+func (l *loader) rejectRowsAbove(above []titleLine, header int64, columns int) error {
+	above = slices.DeleteFunc(above, func(r titleLine) bool { return r.filled != columns })
+	if columns <= 2 && len(above) <= 2 {
+		return nil
+	}
+	for _, r := range above {
+		if err := l.reject(r.start, r.raw, fmt.Sprintf("the row looks like data, but is above the header on line %d", header)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // adopt takes the first file's columns as the upload's, and matches the others' to them.
@@ -149,9 +180,8 @@ func (s *layout) isHeader(fields [][]byte) bool {
 	if c := fields[0][0]; c|0x20 != s.names[0][0]|0x20 && c != bom[0] && c != ' ' {
 		return false
 	}
-	last := len(s.names) - 1
-	for i := last; i >= 0; i-- {
-		if !strings.EqualFold(trim(string(fields[i])), s.names[i]) {
+	for i, name := range s.names {
+		if !strings.EqualFold(trim(string(fields[i])), name) {
 			return false
 		}
 	}

@@ -85,12 +85,8 @@ func (l *loader) sample(t *text, delimiter string) []sampled {
 		if s.isEmpty() {
 			continue
 		}
-		r := sampled{dialect: dialect{delimiter, s.start}, fields: len(s.fields)}
+		r := sampled{dialect: dialect{delimiter, s.start}, fields: len(s.fields), filled: s.filled()}
 		for _, field := range s.fields {
-			if isBlank(field) {
-				continue
-			}
-			r.filled++
 			name := fold(string(field))
 			if _, ok := l.names.spelling[name]; ok {
 				r.configured++

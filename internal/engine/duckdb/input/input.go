@@ -47,7 +47,8 @@ type Part struct {
 // Column is a column of a text upload.
 type Column struct {
 	Name string
-	// Type is the declared type. Each value is text that SQL casts to it exactly.
+	// Type is the declared type. Each value is text that SQL casts to it
+	// exactly, except that a timestamp is a count of microseconds since 1970.
 	Type config.ColumnType
 }
 

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// MaxBatchRows is the most that a Scanner gives at once, and the size of DuckDB's vectors.
-	MaxBatchRows = 2048
+	// maxBatchRows is the most that a Scanner gives at once, and the size of DuckDB's vectors.
+	maxBatchRows = 2048
 	// blockBytes keeps a block in the processor's cache while it is used.
 	blockBytes = 256 << 10
 )
@@ -26,14 +26,10 @@ type Rows struct {
 	blocks []int // the size of each run of whole rows
 	block  []byte
 	count  int64
-	size   int64
 }
 
 // Count returns the number of rows.
 func (r *Rows) Count() int64 { return r.count }
-
-// Size returns the bytes that the rows take.
-func (r *Rows) Size() int64 { return r.size }
 
 func (r *Rows) add(line int64, values [][]byte) error {
 	b := binary.AppendUvarint(binary.AppendUvarint(r.block, uint64(line)), uint64(len(values)))
@@ -57,7 +53,6 @@ func (r *Rows) flush() error {
 		return nil
 	}
 	_, err := r.file.Write(r.block)
-	r.size += int64(len(r.block))
 	r.blocks, r.block = append(r.blocks, len(r.block)), r.block[:0]
 	return err
 }
@@ -84,7 +79,7 @@ type span struct{ start, size int }
 // Scan starts to read the columns with these indexes.
 func (r *Rows) Scan(columns []int) *Scanner {
 	// Wide rows come in shorter batches, to bound the vectors' memory.
-	rows := int(min(r.count, MaxBatchRows, int64(1+blockBytes/(1+4*len(columns)))))
+	rows := int(min(r.count, maxBatchRows, int64(1+blockBytes/(1+4*len(columns)))))
 	s := &Scanner{rows: r, columns: columns, Lines: make([]int64, rows)}
 	for range columns {
 		s.batch.Vectors = append(s.batch.Vectors, cells.Vector{Bytes: make([][]byte, rows)})

@@ -62,7 +62,7 @@ func (s *splitter) split() bool {
 		}
 		var field []byte
 		quoted := false
-		if open := skipSpaces(buf, at, end); open < end && buf[open] == '"' {
+		if open := s.skipSpaces(at, end); open < end && buf[open] == '"' {
 			closing, escaped := closingQuote(buf, open+1)
 			if closing < 0 {
 				return (s.done || s.atLimit()) && s.flawed("a quote is never closed")
@@ -74,11 +74,7 @@ func (s *splitter) split() bool {
 					return false
 				}
 			}
-			after := closing + 1
-			if !s.delimitsAt(after) {
-				after = skipSpaces(buf, after, end)
-			}
-			switch {
+			switch after := s.skipSpaces(closing+1, end); {
 			case after == end || s.delimitsAt(after):
 				quoted, field, at = true, buf[open+1:closing], after
 				if escaped {
@@ -154,8 +150,8 @@ func closingQuote(buf []byte, from int) (at int, escaped bool) {
 	}
 }
 
-func skipSpaces(buf []byte, at, end int) int {
-	for at < end && buf[at] == ' ' {
+func (s *splitter) skipSpaces(at, end int) int {
+	for at < end && s.buf[at] == ' ' && !s.delimitsAt(at) {
 		at++
 	}
 	return at
@@ -163,6 +159,16 @@ func skipSpaces(buf []byte, at, end int) int {
 
 // isEmpty reports whether the record is a blank line, or delimiters alone.
 func (r *record) isEmpty() bool { return r.flaw == "" && allBlank(r.fields) }
+
+// filled counts the fields that are not blank.
+func (r *record) filled() (n int) {
+	for _, field := range r.fields {
+		if !isBlank(field) {
+			n++
+		}
+	}
+	return n
+}
 
 func allBlank(fields [][]byte) bool {
 	for _, field := range fields {
