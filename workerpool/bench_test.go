@@ -2,6 +2,7 @@ package workerpool_test
 
 import (
 	"context"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -28,6 +29,7 @@ func BenchmarkDispatch(b *testing.B) {
 		ctx, stop := context.WithCancel(b.Context())
 		defer stop()
 		var jobs atomic.Int64
+		runtime.GC() // so that neither side pays for the other's garbage
 		start := time.Now()
 		err := consume(ctx, q.subscriber(), func() {
 			if jobs.Add(1) == backlog {

@@ -12,20 +12,22 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// accept is Receive's callback. It returns at once where it can, so that the
-// stream is always read: a message left unread is not renewed, and a stalled
-// reader misses the server's pings. The server bounds what the process holds.
-// Emulators do not, and there the surplus waits its turn, renewed.
+// accept is Receive's callback. The client stops reading the stream while
+// MaxJobs callbacks are running, but a message left unread is not renewed and a
+// stalled reader misses the server's pings. So the last callback returns at
+// once. The server bounds what the process holds; emulators do not, and there
+// the surplus waits its turn, renewed.
 func (p *pool) accept(stream context.Context, m *pubsub.Message) {
+	// Receive reports a broken stream only once its callbacks have returned.
+	p.watch.Do(func() { context.AfterFunc(stream, func() { p.abort(errStreamEnded) }) })
 	span := trace.SpanFromContext(stream)
-	if m.OrderingKey == "" {
-		p.held.Go(func() { p.process(span, m) })
+	defer p.callbacks.Add(-1)
+	// The client keeps a key in order by waiting for its callback.
+	if p.callbacks.Add(1) < int64(p.MaxJobs) || m.OrderingKey != "" {
+		p.process(span, m)
 		return
 	}
-	// The client keeps a key in order by waiting for its callback. Receive then
-	// cannot report a broken stream until the callback ends, so watch for one.
-	defer context.AfterFunc(stream, func() { p.abort(context.Cause(stream)) })()
-	p.process(span, m)
+	p.detached.Go(func() { p.process(span, m) })
 }
 
 // process takes a message from arrival to its ack or nack.

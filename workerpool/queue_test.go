@@ -30,6 +30,8 @@ type queue struct {
 	server *pstest.Server
 	front  *grpc.Server
 	client *pubsub.Client
+
+	counting sync.Mutex // server.Messages rewrites what it returned before
 }
 
 type delivery int
@@ -85,7 +87,7 @@ func newQueue(n int, mode delivery) *queue {
 		request.Messages = append(request.Messages, &pubsubpb.PubsubMessage{Data: []byte(strconv.Itoa(i))})
 	}
 	must(server.GServer.Publish(ctx, request))
-	return &queue{server, front, client}
+	return &queue{server: server, front: front, client: client}
 }
 
 func (q *queue) subscriber() *pubsub.Subscriber { return q.client.Subscriber(subscription) }
@@ -123,6 +125,8 @@ func (q *queue) start(t *testing.T, opts workerpool.Options, handler workerpool.
 
 // settled counts the messages that the server saw acked, and those it saw nacked.
 func (q *queue) settled() (acked, nacked int) {
+	q.counting.Lock()
+	defer q.counting.Unlock()
 	for _, m := range q.server.Messages() {
 		acked += m.Acks
 		for _, change := range m.Modacks {

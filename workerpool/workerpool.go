@@ -21,7 +21,10 @@ import (
 // outage cannot hold up an exit. Messages that miss it are delivered again.
 const flushTimeout = 5 * time.Second
 
-var errDrainTimeout = errors.New("shutting down: the drain timed out")
+var (
+	errDrainTimeout = errors.New("shutting down: the drain timed out")
+	errStreamEnded  = errors.New("the Pub/Sub stream ended")
+)
 
 // A Handler does one job. Returning nil acknowledges the message, and an error
 // has it delivered again; see also Permanent and RetryAfter. It must not call
@@ -48,10 +51,12 @@ type pool struct {
 	working   context.Context // the handlers' parent; ends at DrainTimeout
 	receiving context.Context // ends once the handlers have returned
 	abort     context.CancelCauseFunc
+	watch     sync.Once // has abort called when the stream ends
 
-	running  *semaphore.Weighted // a token for each handler
-	held     sync.WaitGroup      // messages not yet acked or nacked
-	failures atomic.Int64        // in a row
+	running   *semaphore.Weighted // a token for each handler
+	callbacks atomic.Int64        // calls of accept under way
+	detached  sync.WaitGroup      // messages that have outlived their callback
+	failures  atomic.Int64        // in a row
 }
 
 // Run hands the subscription's messages to handler until ctx ends, replacing
@@ -67,14 +72,14 @@ func Run(ctx context.Context, sub *pubsub.Subscriber, handler Handler, opts Opti
 	}
 	opts.configure(&sub.ReceiveSettings)
 
-	detached := context.WithoutCancel(ctx)
+	endless := context.WithoutCancel(ctx)
 	admitting, stopAdmitting := context.WithCancel(ctx)
 	defer stopAdmitting()
-	working, stopWorking := context.WithCancelCause(context.WithValue(detached, drainingKey{}, admitting.Done()))
+	working, stopWorking := context.WithCancelCause(context.WithValue(endless, drainingKey{}, admitting.Done()))
 	defer stopWorking(nil)
 	// Receive outlives the drain. Cancelled sooner, it would leave its stream
 	// open but unread, and strand the messages sent there until they lapse.
-	receiving, stopReceiving := context.WithCancel(detached)
+	receiving, stopReceiving := context.WithCancel(endless)
 	defer stopReceiving()
 
 	p := &pool{
@@ -87,21 +92,21 @@ func Run(ctx context.Context, sub *pubsub.Subscriber, handler Handler, opts Opti
 	go func() {
 		err := sub.Receive(receiving, p.accept)
 		if err == nil && receiving.Err() == nil {
-			err = errors.New("the stream was closed")
+			err = errStreamEnded
 		}
 		if err != nil {
 			err = fmt.Errorf("receive from %s: %w", sub, err)
 		}
 		p.abort(err)
-		p.held.Wait()
+		p.detached.Wait()
 		received <- err
 	}()
 
 	<-admitting.Done()
 	deadline := time.AfterFunc(opts.DrainTimeout, func() { stopWorking(errDrainTimeout) })
 	defer deadline.Stop()
-	// With every token in hand no handler is running. Detached never ends.
-	_ = p.running.Acquire(detached, int64(opts.MaxJobs))
+	// With every token in hand no handler is running.
+	_ = p.running.Acquire(endless, int64(opts.MaxJobs))
 	stopReceiving()
 	select {
 	case err := <-received:

@@ -178,9 +178,7 @@ func TestLargeBacklog(t *testing.T) {
 		return errors.New("interrupted")
 	})
 	eventually(t, "redeliveries", func() bool { return held.Load() >= window && putOff.Load() > 3*window })
-	start := time.Now()
 	stop()
-	t.Logf("stopped in %v", time.Since(start))
 	if _, nacked := q.settled(); held.Load() != window || nacked < window || log.Len() > 0 {
 		t.Errorf("%d of %d held, %d nacked, logged %q", held.Load(), window, nacked, log.String())
 	}
@@ -243,13 +241,24 @@ func TestGateAdmitsAndInterrupts(t *testing.T) {
 	}
 }
 
-func TestMissingSubscriptionIsAnError(t *testing.T) {
-	q := testQueue(t, 0, plain)
-	if err := q.client.SubscriptionAdminClient.DeleteSubscription(t.Context(), &pubsubpb.DeleteSubscriptionRequest{Subscription: subscription}); err != nil {
-		t.Fatal(err)
+func TestLosingTheSubscriptionStopsJobs(t *testing.T) {
+	q := testQueue(t, 3, batched)
+	done := make(chan error, 1)
+	go func() {
+		done <- workerpool.Run(t.Context(), q.subscriber(), func(ctx context.Context, _ *pubsub.Message) error {
+			_ = q.client.SubscriptionAdminClient.DeleteSubscription(ctx, &pubsubpb.DeleteSubscriptionRequest{Subscription: subscription})
+			<-ctx.Done()
+			return ctx.Err()
+		}, workerpool.Options{MaxJobs: 2, DrainTimeout: time.Hour})
+	}()
+	if err := receive(t, done); status.Code(err) != codes.NotFound || !strings.Contains(err.Error(), subscription) {
+		t.Errorf("got %v", err)
 	}
-	err := workerpool.Run(t.Context(), q.subscriber(), nil, workerpool.Options{})
-	if status.Code(err) != codes.NotFound || !strings.Contains(err.Error(), subscription) {
+}
+
+func TestMissingSubscriptionIsAnError(t *testing.T) {
+	err := workerpool.Run(t.Context(), testQueue(t, 0, plain).client.Subscriber("missing"), nil, workerpool.Options{})
+	if status.Code(err) != codes.NotFound {
 		t.Errorf("got %v", err)
 	}
 }

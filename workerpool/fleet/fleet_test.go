@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"math"
+	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -201,6 +203,30 @@ func TestUncontendedAcquireIsOneReadAndOneWrite(t *testing.T) {
 	if reads, writes = a.reads.Load()-reads, a.writes.Load()-writes; reads != 1 || writes != 1 {
 		t.Errorf("%d reads and %d writes", reads, writes)
 	}
+}
+
+func TestCrowdOfWaitersMakesFewWrites(t *testing.T) {
+	const crowd = 10_000
+	a := testEmulator(t).join(t, fleet.Options{})
+	held := a.take(t, fleet.Claim{})
+	ctx, cancel := context.WithCancel(t.Context())
+	var waiters sync.WaitGroup
+	for i := range crowd {
+		waiters.Go(func() {
+			if _, err := a.Acquire(ctx, fleet.Claim{Key: strconv.Itoa(i), Group: "burst"}); !errors.Is(err, context.Canceled) {
+				t.Errorf("a claim in the crowd got %v", err)
+			}
+		})
+	}
+	urgent := a.claim(t, fleet.Claim{Key: "urgent", Priority: 1})
+	stillWaiting(t, urgent)
+	if writes := a.writes.Load(); writes > crowd/100 {
+		t.Errorf("%d writes for %d waiters", writes, crowd)
+	}
+	cancel()
+	waiters.Wait()
+	held.Release()
+	receive(t, urgent)
 }
 
 func TestOldCellVersionsCannotWin(t *testing.T) {

@@ -82,8 +82,9 @@ func TestHistoryIsLinearizableUnderFaults(t *testing.T) {
 					}
 					got := time.Now()
 					if finished.Add(1)%(jobs/outages) == 1 && cuts.Add(1) <= outages {
-						n.down.Store(true)
-						<-slot.Context().Done()
+						for ; slot.Context().Err() == nil; time.Sleep(time.Millisecond) {
+							n.down.Store(true) // again, in case an earlier outage has just ended
+						}
 						time.AfterFunc(lease/2, func() { n.down.Store(false) })
 						lost.Add(1)
 					}
