@@ -73,8 +73,15 @@ func (e *Engine) RunStatement(ctx context.Context, job *Job) error {
 }
 
 func (a *attempt) export(ctx context.Context, query *bq.JobConfigurationQuery) error {
-	if step, _ := a.latest(engine.StepExport); step.State == engine.StepDone {
+	switch step, _ := a.latest(engine.StepExport); step.State {
+	case engine.StepDone:
 		return nil
+	case engine.StepFailed:
+		// An export that was cancelled too late is recorded as failed, but is complete.
+		if job, err := a.find(ctx, step); err == nil && isOver(job) && !isVoid(job) && verdict(job) == nil {
+			step.State, step.Error = engine.StepDone, ""
+			return a.record(ctx, withStatistics(step, job))
+		}
 	}
 	_, err := a.run(ctx, task{engine.StepExport, query, digest(query.Query)})
 	return err
@@ -96,18 +103,16 @@ func ownStatement(p *config.Pipeline, staged *bq.TableReference) string {
 	return "CREATE TEMP TABLE upload AS SELECT * FROM " + tableName(staged) + "; " + p.SQL
 }
 
+var terminated = regexp.MustCompile(`;(\s|--.*|#.*)*$`)
+
 // Statements returns the SQL that a pipeline sends to BigQuery for an upload,
 // and contacts nothing. result is the schema of the pipeline's query, which only
 // a generated export needs; if it is nil, a comment stands in for that SQL.
 func Statements(cfg *config.Config, p *config.Pipeline, captures config.Captures, result []cells.Field, uploaded time.Time) (string, error) {
 	var out strings.Builder
 	show := func(comment, sql string) {
-		sql = strings.TrimSpace(sql)
-		switch lastLine := sql[strings.LastIndex(sql, "\n")+1:]; {
-		case strings.Contains(lastLine, "--") || strings.Contains(lastLine, "#"):
-			sql += "\n;"
-		case !strings.HasSuffix(sql, ";"):
-			sql += ";"
+		if sql = strings.TrimSpace(sql); !terminated.MatchString(sql) {
+			sql += "\n;" // on its own line, in case the last one ends in a comment
 		}
 		fmt.Fprintf(&out, "-- %s\n%s\n\n", comment, sql)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/jaguchi/jaguchi/internal/blob"
 	"github.com/jaguchi/jaguchi/internal/engine"
 	"github.com/jaguchi/jaguchi/internal/engine/duckdb"
+	"github.com/jaguchi/jaguchi/internal/scratch"
 )
 
 // uploadNote is stored beside the Parquet file, and after it. It holds what a
@@ -86,7 +87,6 @@ func (f uploadFiles) save(ctx context.Context, req engine.Request) (note uploadN
 	if err != nil {
 		return note, err
 	}
-	defer os.Remove(path)
 	for _, field := range fields {
 		note.Columns = append(note.Columns, field.Name)
 	}
@@ -94,7 +94,7 @@ func (f uploadFiles) save(ctx context.Context, req engine.Request) (note uploadN
 	if err != nil {
 		return note, err
 	}
-	defer file.Close()
+	defer discard(file, req.Scratch)
 	err = f.store.Put(ctx, f.parquet, func(w io.Writer) error {
 		_, err := io.Copy(w, file)
 		return err
@@ -103,6 +103,14 @@ func (f uploadFiles) save(ctx context.Context, req engine.Request) (note uploadN
 		return note, err
 	}
 	return note, f.store.Put(ctx, f.note, func(w io.Writer) error { return json.NewEncoder(w).Encode(note) })
+}
+
+// discard gives a scratch file's space back, for the rows that the job has yet to read.
+func discard(file *os.File, dir *scratch.Dir) {
+	info, err := file.Stat()
+	if errors.Join(err, file.Close(), os.Remove(file.Name())) == nil {
+		_ = dir.Spend(-info.Size())
+	}
 }
 
 func (e *Engine) removeUpload(ctx context.Context, id string) error {
