@@ -47,7 +47,7 @@ func mistakes() []mistake {
 		{pipelineFile(match, "to: {instance: serving}", "table: users"), `9: pipelines.p.table: unknown setting here; it belongs under "to"`},
 		{edit("up/{segment}/*.csv", "own/**/*.csv"), "7: pipelines.p.match: can match Jaguchi's own files"},
 		{edit("table: users", "table: jaguchi_state"), "8: pipelines.p.to.table: is Jaguchi's own state table"},
-		{with("pool: defualt"), `9: pipelines.p.pool: unknown pool "defualt"; did you mean "default"?`},
+		{with("pool: defaults"), `9: pipelines.p.pool: unknown pool "defaults"; did you mean "default"?`},
 		{with("engine: spark"), `9: pipelines.p.engine: unknown value "spark"; want one of duckdb, bigquery, export`},
 		{strings.Replace(with("engine: bigquery"), ", dataset: staging", "", 1), "9: pipelines.p.engine: bigquery needs the setting bigquery.dataset"},
 		{with(export), "8: pipelines.p.to.app_profile: is required"},
