@@ -65,11 +65,11 @@ func (s store) swap(ctx context.Context, base string, doc *document) (stored boo
 		return false, fmt.Errorf("encode pool %q: %w", s.pool, err)
 	}
 	set := bigtable.NewMutation()
-	for column, value := range map[string][]byte{documentColumn: encoded, revisionColumn: []byte(doc.revision)} {
-		// Deleting first makes this the newest cell whatever any clock says.
-		set.DeleteCellsInColumn(Family, column)
-		set.Set(Family, column, bigtable.ServerTime, value)
-	}
+	// Deleting first makes these the newest cells whatever any clock says. It is
+	// the family that goes, since the emulator's column deletes can tear a read.
+	set.DeleteCellsInFamily(Family)
+	set.Set(Family, documentColumn, bigtable.ServerTime, encoded)
+	set.Set(Family, revisionColumn, bigtable.ServerTime, []byte(doc.revision))
 	// A predicate sees old versions too, unless told not to.
 	revision := bigtable.ChainFilters(bigtable.FamilyFilter(Family), bigtable.ColumnFilter(revisionColumn), bigtable.LatestNFilter(1))
 	change := bigtable.NewCondMutation(revision, nil, set)
