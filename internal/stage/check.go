@@ -3,6 +3,7 @@ package stage
 import (
 	"bytes"
 	"context"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -12,7 +13,7 @@ import (
 )
 
 // fill checks each row of the result and spools the good ones.
-func (s *Staged) fill(ctx context.Context) error {
+func (s *Staged) fill(ctx context.Context, sample int) error {
 	var row cells.Row
 	var delivered int64
 	return s.result.Read(ctx, s.Plan, func(batch *cells.Batch) (err error) {
@@ -21,7 +22,9 @@ func (s *Staged) fill(ctx context.Context) error {
 			if row, err = s.Plan.AppendRow(row[:0], batch, i); err != nil {
 				err = s.Bad.reject(engine.BadRow{Row: delivered, Key: string(s.Plan.KeyOf(nil, batch, i)), Cause: err.Error()})
 			} else {
-				s.Good++
+				if s.Good++; len(s.Sample) < sample {
+					s.Sample = append(s.Sample, bytes.Clone(row))
+				}
 				err = s.Rows.Add(row)
 			}
 			if err != nil {
@@ -104,6 +107,7 @@ func (s *Staged) keepOrReject(group *repeats) error {
 	if group.conflict == nil {
 		return s.Rows.Add(group.merged)
 	}
+	s.Sample = slices.DeleteFunc(s.Sample, func(row cells.Row) bool { return bytes.Equal(row.Identity(), group.merged.Identity()) })
 	for range group.count {
 		s.Good--
 		if err := s.Bad.reject(engine.BadRow{Key: string(group.merged.Key()), Cause: group.conflict.Error()}); err != nil {

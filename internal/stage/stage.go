@@ -25,16 +25,19 @@ type Input struct {
 	Uploaded time.Time
 	// Fit checks the plan against the destination table. It is nil for a preview.
 	Fit func(context.Context, *cells.Plan) error
-	// KeepRows spools the rows even of an export, which needs none to run.
-	KeepRows bool
+	// Sample is how many of the first rows to keep in their order, for a
+	// preview. With any, even an export's rows are read and checked here.
+	Sample int
 }
 
 // Staged is a checked result.
 type Staged struct {
+	Schema []cells.Field
 	// Plan is nil for a user's own EXPORT DATA statement.
 	Plan *cells.Plan
 	// Rows has one row for each key and timestamp.
-	Rows *spool.Spool
+	Rows   *spool.Spool
+	Sample []cells.Row
 	// Good counts the rows that passed, repeats included.
 	Good int64
 	Bad  BadRows
@@ -91,10 +94,11 @@ func (s *Staged) readAndCheck(ctx context.Context, in Input) (err error) {
 		return err
 	}
 
-	if s.Plan, err = cells.Compile(s.result.Schema(), pipeline, in.Job.Captures, in.Uploaded); err != nil {
+	s.Schema = s.result.Schema()
+	if s.Plan, err = cells.Compile(s.Schema, pipeline, in.Job.Captures, in.Uploaded); err != nil {
 		return err
 	}
-	// A file whose columns have moved must give a snapshot the same rows.
+	// A file whose columns have moved must give the same rows.
 	slices.SortFunc(s.Plan.Columns, func(a, b cells.Column) int { return strings.Compare(a.Address.String(), b.Address.String()) })
 	if in.Fit != nil {
 		if err := in.Fit(ctx, s.Plan); err != nil {
@@ -102,7 +106,7 @@ func (s *Staged) readAndCheck(ctx context.Context, in Input) (err error) {
 		}
 	}
 
-	if pipeline.Engine == config.EngineExport && !in.KeepRows {
+	if pipeline.Engine == config.EngineExport && in.Sample == 0 {
 		s.Export = func(ctx context.Context) error { return table.Export(ctx, s.Plan) }
 		unread := s.Bad.Count
 		var bad int64
@@ -110,7 +114,7 @@ func (s *Staged) readAndCheck(ctx context.Context, in Input) (err error) {
 		s.Bad.Count = max(s.Bad.Count, unread+bad)
 		return err
 	}
-	if err := s.fill(ctx); err != nil {
+	if err := s.fill(ctx, in.Sample); err != nil {
 		return err
 	}
 	return s.settleDuplicates(ctx)

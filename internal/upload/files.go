@@ -16,8 +16,19 @@ import (
 // MaxParts is how many part files one upload may have.
 const MaxParts = 10_000
 
-// Parts lists the files beside a marker that match glob.
-func Parts(ctx context.Context, store blob.Store, marker blob.Object, glob string) ([]blob.Object, error) {
+// Inputs returns what a job reads, by its pipeline's input.files: the upload
+// itself, nothing, or the part files that the upload is the marker of.
+func Inputs(ctx context.Context, store blob.Store, object blob.Object, files string) ([]blob.Object, error) {
+	switch files {
+	case "":
+		return []blob.Object{object}, nil
+	case config.FilesNone:
+		return nil, nil
+	}
+	return findParts(ctx, store, object, files)
+}
+
+func findParts(ctx context.Context, store blob.Store, marker blob.Object, glob string) ([]blob.Object, error) {
 	pattern, err := config.CompileGlob(glob)
 	if err != nil {
 		return nil, fault.Permanentf("input.files: %w", err)

@@ -166,15 +166,15 @@ func (a *attempt) findFiles(ctx context.Context) ([]engine.File, error) {
 	a.job.SetObject(object)
 	a.progress.setObject(object)
 
-	switch a.pipeline.Input.Files {
-	case "":
-		return upload.Files(a.store, []blob.Object{object}), nil
-	case config.FilesNone:
-		return nil, nil
+	glob := a.pipeline.Input.Files
+	find := func() ([]blob.Object, error) { return upload.Inputs(ctx, a.store, object, glob) }
+	if glob == "" || glob == config.FilesNone {
+		inputs, err := find()
+		return upload.Files(a.store, inputs), err
 	}
 	parts, err := fetch(ctx, a.Worker, func(ctx context.Context) ([]blob.Object, error) { return a.ledger.Parts(ctx, a.job) })
 	if err == nil && parts == nil {
-		if parts, err = upload.Parts(ctx, a.store, object, a.pipeline.Input.Files); err == nil {
+		if parts, err = find(); err == nil {
 			err = a.persist(ctx, func(ctx context.Context) error { return a.ledger.PinParts(ctx, a.job, parts) })
 		}
 	}

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/jaguchi/jaguchi/internal/engine"
+	"github.com/jaguchi/jaguchi/internal/operate"
+)
+
+func (a *app) jobCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "job ID",
+		Short:             "Show one job: its progress, what it waits for, its bad rows and its timeline",
+		Example:           "  jaguchi job 3f9a1c   # the start of an ID is enough",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			operator, err := a.connect(cmd.Context())
+			if err != nil {
+				return err
+			}
+			detail, err := operator.Job(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return show(a, detail, func(w io.Writer) { printDetail(w, detail) })
+		},
+	}
+}
+
+func printDetail(w io.Writer, job *operate.Detail) {
+	t := newTable(w)
+	field := func(name, value string) {
+		if value != "" {
+			t.row(name, value)
+		}
+	}
+	field("Job", job.ID)
+	field("Pipeline", job.Pipeline)
+	field("Object", job.Object)
+	if job.Generation != 0 {
+		field("Upload", fmt.Sprintf("generation %d, %s, %s", job.Generation, humanize.IBytes(uint64(job.Size)), job.UploadedAt.Local().Format(time.RFC3339)))
+	}
+	if job.Payload != nil {
+		field("Message", fmt.Sprintf("%.500s", job.Payload.Data))
+	}
+	field("Series", job.Series)
+	field("State", string(job.State))
+	field("Attempts", strconv.Itoa(job.Attempts))
+	field("Worker", job.Owner.Worker)
+	if text := summary(job.Job); text != job.Error {
+		field("Progress", text)
+	} else if job.Written > 0 {
+		field("Progress", fmt.Sprintf("%s of %s written", humanize.Comma(job.Written), count(job.ToWrite, "row")))
+	}
+	if job.ETASeconds > 0 {
+		field("ETA", (time.Duration(job.ETASeconds+1) * time.Second).String())
+	}
+	field("Waiting for", job.WaitingFor)
+	field("Error", job.Error)
+	field("Bad rows", job.BadRowsFile)
+	t.Flush()
+
+	printBadRows(w, job.FirstBadRows)
+	if job.Steps != nil {
+		fmt.Fprintln(w)
+		t = newTable(w, "BIGQUERY JOB", "STATE", "QUEUED", "SLOT TIME", "BILLED", "ERROR")
+		millis := func(n int64) string { return (time.Duration(n) * time.Millisecond).String() }
+		for _, step := range job.Steps {
+			t.row(step.Location+"."+step.ID, string(step.State), millis(step.QueueMillis), millis(step.SlotMillis), humanize.IBytes(uint64(step.BytesBilled)), step.Error)
+		}
+		t.Flush()
+	}
+	fmt.Fprintln(w, "\nTimeline")
+	for _, event := range job.Timeline {
+		fmt.Fprintf(w, "  %s  %s\n", event.At.Local().Format("2006-01-02 15:04:05.000"), printable(event.Text))
+	}
+}
+
+func printBadRows(w io.Writer, rows []engine.BadRow) {
+	if len(rows) > 0 {
+		fmt.Fprintln(w, "\nFirst bad rows")
+	}
+	for _, row := range rows {
+		if fmt.Fprintln(w, " ", printable(row.String())); row.Text != "" {
+			fmt.Fprintln(w, "   ", printable(row.Text))
+		}
+	}
+}
