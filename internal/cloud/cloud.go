@@ -26,6 +26,10 @@ import (
 // MaxMessageBytes is the gRPC message size that Google's own clients allow.
 const MaxMessageBytes = 256 << 20
 
+// storageAttempts ends, within about 15 s, retries that would otherwise go on
+// for as long as Cloud Storage is down.
+const storageAttempts = 5
+
 // Endpoints redirects services to a host:port, in plain text and with no
 // credentials looked up. An empty one means Google Cloud.
 type Endpoints struct {
@@ -153,7 +157,11 @@ func (c *Clients) PubSub() (*pubsub.Client, error) {
 // Storage returns the Cloud Storage client. Use Store for objects.
 func (c *Clients) Storage() (*storage.Client, error) {
 	return once(c, "Cloud Storage", func(ctx context.Context) (*storage.Client, error) {
-		return storage.NewClient(ctx, append(httpOptions(c.Endpoints.Storage, "/storage/v1/"), storage.WithJSONReads())...)
+		client, err := storage.NewClient(ctx, append(httpOptions(c.Endpoints.Storage, "/storage/v1/"), storage.WithJSONReads())...)
+		if err == nil {
+			client.SetRetry(storage.WithMaxAttempts(storageAttempts))
+		}
+		return client, err
 	})
 }
 

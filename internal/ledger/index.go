@@ -13,11 +13,12 @@ import (
 
 // Index rows hold nothing but their key, which ends with a job's ID:
 //
-//	all#AGE#ID                     every job, newest first
-//	state#STATE#PIPELINE#AGE#ID    the same, by state and pipeline
-//	object#URL\nAGE#ID             by object
-//	waiting#SERIES#UPLOADED#ID     the unfinished jobs of a series, oldest first
-//	pipeline#NAME                  each pipeline that has had a job
+//	all#AGE#ID                                every job, newest first
+//	state#STATE#PIPELINE#AGE#ID               the same, by state and pipeline
+//	object#URL\nAGE#ID                        every job, by object
+//	state-object#STATE#PIPELINE#URL\nAGE#ID   the same, by state and pipeline
+//	waiting#SERIES#UPLOADED#ID                the unfinished jobs of a series, oldest first
+//	pipeline#NAME                             each pipeline that has had a job
 //
 // Bigtable changes one row at a time, so an entry may outlive its truth, and
 // readers check each against the job. An entry's cell timestamp is the job
@@ -36,17 +37,28 @@ func statePrefix(state State, pipeline string) string {
 	return "state#" + string(state) + "#" + pipeline + "#"
 }
 
+func stateObjectPrefix(state State, pipeline string) string {
+	return "state-object#" + string(state) + "#" + pipeline + "#"
+}
+
 func waitingPrefix(series string) string { return "waiting#" + series + "#" }
+
+// newestFirst ends each key that a job is listed by.
+func newestFirst(j *Job) string {
+	return fmt.Sprintf("%016x#%s", math.MaxInt64-j.QueuedAt.UnixMicro(), j.ID)
+}
 
 func indexKeys(j *Job) []string {
 	if j.ID == "" {
 		return nil
 	}
-	newestFirst := fmt.Sprintf("%016x#%s", math.MaxInt64-j.QueuedAt.UnixMicro(), j.ID)
+	byAge := newestFirst(j)
+	byObject := j.Object + "\n" + byAge
 	keys := []string{
-		allPrefix + newestFirst,
-		statePrefix(j.State, j.Pipeline) + newestFirst,
-		objectPrefix + j.Object + "\n" + newestFirst,
+		allPrefix + byAge,
+		statePrefix(j.State, j.Pipeline) + byAge,
+		objectPrefix + byObject,
+		stateObjectPrefix(j.State, j.Pipeline) + byObject,
 	}
 	if j.Series != "" && !j.State.Final() {
 		keys = append(keys, fmt.Sprintf("%s%016x#%s", waitingPrefix(j.Series), max(0, j.UploadedAt.UnixMicro()), j.ID))
@@ -71,19 +83,20 @@ func (l *Ledger) addEntries(ctx context.Context, keys []string, revision int64, 
 	return l.apply(ctx, writes)
 }
 
-// dropEntries may fail unnoticed: the next reader of an entry drops it.
-func (l *Ledger) dropEntries(ctx context.Context, keys []string, revision int64) {
-	var writes bulk
+// drop deletes the entries that a job's revision disproves. Applying it may
+// fail unnoticed, since the next reader of an entry drops it again.
+func (b *bulk) drop(revision int64, keys ...string) {
 	for _, key := range keys {
-		writes.add(key).DeleteTimestampRange(Family, entryColumn, 0, revisionTime(revision+1))
+		b.add(key).DeleteTimestampRange(Family, entryColumn, 0, revisionTime(revision+1))
 	}
-	_ = l.apply(ctx, writes)
 }
 
 // entry is an index row. Its order is what follows the prefix that was scanned.
 type entry struct{ key, order string }
 
 func (e entry) id() string { return e.key[strings.LastIndexByte(e.key, '#')+1:] }
+
+func (e entry) describes(j *Job) bool { return slices.Contains(indexKeys(j), e.key) }
 
 // scan returns up to limit entries under prefix whose order comes after the given one.
 func (l *Ledger) scan(ctx context.Context, prefix, after string, limit int, reverse bool) ([]entry, error) {
@@ -110,7 +123,8 @@ func (l *Ledger) scan(ctx context.Context, prefix, after string, limit int, reve
 	return entries, err
 }
 
-// resolve returns the job of each entry, or nil where the entry is stale.
+// resolve returns the job of each entry as it now stands, and drops the entries
+// that are stale. A job that was never stored has no ID.
 func (l *Ledger) resolve(ctx context.Context, entries []entry) ([]*Job, error) {
 	if len(entries) == 0 {
 		return nil, nil
@@ -130,17 +144,17 @@ func (l *Ledger) resolve(ctx context.Context, entries []entry) ([]*Job, error) {
 		return nil, err
 	}
 	jobs := make([]*Job, len(entries))
+	var repairs bulk
 	for i, e := range entries {
 		r, err := decode[Job](rows[keys[i]])
 		if err != nil {
 			return nil, err
 		}
-		if slices.Contains(indexKeys(&r.Value), e.key) {
-			jobs[i] = &r.Value
-		} else {
-			l.dropEntries(ctx, []string{e.key}, r.revision)
+		if jobs[i] = &r.Value; !e.describes(jobs[i]) {
+			repairs.drop(r.revision, e.key)
 		}
 	}
+	_ = l.apply(ctx, repairs)
 	return jobs, nil
 }
 

@@ -30,14 +30,17 @@ func (l *Ledger) Job(ctx context.Context, id string) (*Job, error) {
 
 // Find returns the one job whose ID starts with prefix.
 func (l *Ledger) Find(ctx context.Context, prefix string) (*Job, error) {
+	if prefix == "" {
+		return nil, fmt.Errorf("%w: the ID is empty", ErrNoJob)
+	}
 	entries, err := l.scan(ctx, jobPrefix+prefix, "", 2, false)
 	switch {
 	case err != nil:
 		return nil, err
-	case len(entries) == 0 || prefix == "":
+	case len(entries) == 0:
 		return nil, fmt.Errorf("%w: %q", ErrNoJob, prefix)
 	case len(entries) > 1:
-		return nil, fmt.Errorf("more than one job's ID starts with %q", prefix)
+		return nil, fmt.Errorf("more than one job's ID starts with %q; give more of it", prefix)
 	}
 	return l.Job(ctx, entries[0].id())
 }
@@ -82,7 +85,9 @@ func (l *Ledger) writeJob(ctx context.Context, id string, change func(*record[Jo
 	if err != nil {
 		return nil, err
 	}
-	l.dropEntries(ctx, without(mayExist, indexKeys(&r.Value)), r.revision)
+	var stale bulk
+	stale.drop(r.revision, without(mayExist, indexKeys(&r.Value))...)
+	_ = l.apply(ctx, stale)
 	return &r.Value, nil
 }
 
@@ -92,11 +97,17 @@ func without(keys, unwanted []string) []string {
 
 // Forget deletes the record of an unmatched upload.
 func (l *Ledger) Forget(ctx context.Context, job *Job) error {
-	var writes bulk
-	for _, key := range append(indexKeys(job), jobPrefix+job.ID) {
-		writes.add(key).DeleteRow()
+	// The entries go first, since no reader can drop one whose job is gone.
+	for _, keys := range [][]string{indexKeys(job), {jobPrefix + job.ID}} {
+		var writes bulk
+		for _, key := range keys {
+			writes.add(key).DeleteRow()
+		}
+		if err := l.apply(ctx, writes); err != nil {
+			return err
+		}
 	}
-	return l.apply(ctx, writes)
+	return nil
 }
 
 // PinParts records the generations that every attempt in this round will read.

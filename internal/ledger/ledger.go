@@ -62,6 +62,15 @@ func Open(clients *cloud.Clients, state config.State) (*Ledger, error) {
 // Table returns the state table, which also holds the fleet's slots.
 func (l *Ledger) Table() *bigtable.Table { return l.table }
 
+// Pool returns a pool's slots and members as stored.
+func (l *Ledger) Pool(ctx context.Context, name string) (view fleet.View, err error) {
+	err = l.call(ctx, func(ctx context.Context) (err error) {
+		view, err = fleet.Inspect(ctx, l.table, name)
+		return err
+	})
+	return view, err
+}
+
 // Setup creates what is missing of the state table, and reports whether anything was.
 func Setup(ctx context.Context, clients *cloud.Clients, state config.State) (created bool, err error) {
 	admin, err := clients.BigtableAdmin(state.Instance)
@@ -72,7 +81,9 @@ func Setup(ctx context.Context, clients *cloud.Clients, state config.State) (cre
 	defer cancel()
 	latest := bigtable.Family{GCPolicy: bigtable.MaxVersionsPolicy(1)}
 	missing := map[string]bigtable.Family{Family: latest, fleet.Family: latest}
-	info, err := admin.TableInfo(ctx, state.Table)
+	looking, stop := context.WithTimeout(ctx, callTimeout)
+	defer stop()
+	info, err := admin.TableInfo(looking, state.Table)
 	switch {
 	case status.Code(err) == codes.NotFound:
 		err = admin.CreateTableFromConf(ctx, &bigtable.TableConf{TableID: state.Table, ColumnFamilies: missing})
@@ -99,6 +110,8 @@ func (l *Ledger) call(ctx context.Context, do func(context.Context) error) error
 		return nil
 	case status.Code(err) == codes.NotFound:
 		return fmt.Errorf("state table %s does not exist; create it with `jaguchi setup`: %w", l.name, err)
+	case status.Code(err) == codes.DeadlineExceeded || errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("state table %s: Bigtable did not answer: %w", l.name, err)
 	default:
 		return fmt.Errorf("state table %s: %w", l.name, err)
 	}
@@ -131,6 +144,8 @@ func decode[T any](row bigtable.Row) (*record[T], error) {
 		return nil, fmt.Errorf("ledger row %q has format %d, from a newer Jaguchi; upgrade this one", row.Key(), r.Format)
 	case err != nil:
 		return nil, fmt.Errorf("decode ledger row %q: %w", row.Key(), err)
+	case len(row[Family]) > 0 && (r.Format < 1 || r.revision < 1):
+		return nil, fmt.Errorf("ledger row %q is damaged: it lacks a document or a revision", row.Key())
 	}
 	return r, nil
 }

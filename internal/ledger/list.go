@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -10,6 +11,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 )
+
+// readAtOnce bounds the jobs that one call asks for.
+const readAtOnce = 500
+
+// ErrBadCursor means that a cursor did not come from a Page.
+var ErrBadCursor = errors.New("not a page cursor")
 
 // Filter chooses jobs. The zero Filter chooses all.
 type Filter struct {
@@ -30,21 +37,21 @@ type Page struct {
 	Next string `json:"next,omitempty"`
 }
 
-// List returns up to limit jobs after the cursor, newest first. With
+// List returns up to limit (at least 1) jobs after the cursor, newest first. With
 // Filter.Object they are in order of object, and newest first within one.
 func (l *Ledger) List(ctx context.Context, filter Filter, cursor string, limit int) (Page, error) {
 	decoded, err := base64.RawURLEncoding.DecodeString(cursor)
 	if err != nil {
-		return Page{}, fmt.Errorf("%q is not a page cursor", cursor)
+		return Page{}, fmt.Errorf("%q is %w", cursor, ErrBadCursor)
 	}
 	prefixes, err := l.prefixes(ctx, filter)
 	if err != nil {
 		return Page{}, err
 	}
-	page, after := Page{Jobs: []*Job{}}, string(decoded)
+	page, after, lastListed := Page{Jobs: []*Job{}}, string(decoded), ""
+	batch := min(limit, readAtOnce) + 1 // one more than the page shows whether another follows
 	for {
-		// One more than the page shows whether another follows.
-		entries, err := l.merge(ctx, prefixes, after, limit+1)
+		entries, err := l.merge(ctx, prefixes, after, batch)
 		if err != nil {
 			return Page{}, err
 		}
@@ -53,16 +60,18 @@ func (l *Ledger) List(ctx context.Context, filter Filter, cursor string, limit i
 			return Page{}, err
 		}
 		for i, job := range jobs {
-			if job != nil && filter.admits(job) {
-				if len(page.Jobs) == limit {
-					page.Next = base64.RawURLEncoding.EncodeToString([]byte(after))
-					return page, nil
-				}
-				page.Jobs = append(page.Jobs, job)
-			}
+			// A job that is changing state has an entry under the old one, the new one or both.
 			after = entries[i].order
+			if after == lastListed || !strings.HasSuffix(entries[i].key, newestFirst(job)) || !filter.admits(job) {
+				continue
+			}
+			if len(page.Jobs) >= limit {
+				page.Next = base64.RawURLEncoding.EncodeToString([]byte(lastListed))
+				return page, nil
+			}
+			page.Jobs, lastListed = append(page.Jobs, job), after
 		}
-		if len(entries) <= limit {
+		if len(entries) < batch {
 			return page, nil
 		}
 	}
@@ -70,10 +79,9 @@ func (l *Ledger) List(ctx context.Context, filter Filter, cursor string, limit i
 
 // All yields every job that the filter chooses, reading a page at a time.
 func (l *Ledger) All(ctx context.Context, filter Filter) iter.Seq2[*Job, error] {
-	const pageSize = 500
 	return func(yield func(*Job, error) bool) {
 		for cursor := ""; ; {
-			page, err := l.List(ctx, filter, cursor, pageSize)
+			page, err := l.List(ctx, filter, cursor, readAtOnce)
 			if err != nil {
 				yield(nil, err)
 				return
@@ -92,11 +100,12 @@ func (l *Ledger) All(ctx context.Context, filter Filter) iter.Seq2[*Job, error] 
 
 // prefixes returns the narrowest index ranges that cover the filter.
 func (l *Ledger) prefixes(ctx context.Context, filter Filter) ([]string, error) {
-	switch {
-	case filter.Object != "":
-		return []string{objectPrefix + filter.Object}, nil
-	case filter.Pipeline == "" && len(filter.States) == 0:
-		return []string{allPrefix}, nil
+	whole, narrow := allPrefix, statePrefix
+	if filter.Object != "" {
+		whole, narrow = objectPrefix, stateObjectPrefix
+	}
+	if filter.Pipeline == "" && len(filter.States) == 0 {
+		return []string{whole + filter.Object}, nil
 	}
 	pipelines := []Pipeline{{Name: filter.Pipeline}}
 	if filter.Pipeline == "" {
@@ -109,7 +118,7 @@ func (l *Ledger) prefixes(ctx context.Context, filter Filter) ([]string, error) 
 	for _, state := range States() {
 		if len(filter.States) == 0 || slices.Contains(filter.States, state) {
 			for _, pipeline := range pipelines {
-				prefixes = append(prefixes, statePrefix(state, pipeline.Name))
+				prefixes = append(prefixes, narrow(state, pipeline.Name)+filter.Object)
 			}
 		}
 	}

@@ -52,7 +52,7 @@ func (l *Ledger) NextInSeries(ctx context.Context, name string, newest bool) (*J
 		if err != nil {
 			return nil, err
 		}
-		if jobs[0] != nil {
+		if entries[0].describes(jobs[0]) {
 			return jobs[0], nil
 		}
 		after = entries[0].order

@@ -24,7 +24,7 @@ type Change struct {
 // covered returns the pipelines that the name of a pipeline or pool stands for.
 func (o *Operator) covered(name string) ([]*config.Pipeline, error) {
 	if o.Config.Pipelines[name] == nil && o.Config.Pools[name] == nil {
-		return nil, refuse("%q is neither a pipeline (%s) nor a pool (%s)", name,
+		return nil, refuseName("%q is neither a pipeline (%s) nor a pool (%s)", name,
 			strings.Join(names(o.Config.Pipelines), ", "), strings.Join(names(o.Config.Pools), ", "))
 	}
 	var pipelines []*config.Pipeline
@@ -68,7 +68,11 @@ func (o *Operator) Resume(ctx context.Context, name string) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
+	var wasPaused bool
 	controls, err := o.Ledger.UpdateControls(ctx, func(c *ledger.Controls) error {
+		if _, wasPaused = c.Paused[name]; !wasPaused {
+			return ledger.ErrUnchanged
+		}
 		delete(c.Paused, name)
 		return nil
 	})
@@ -81,6 +85,9 @@ func (o *Operator) Resume(ctx context.Context, name string) (*Change, error) {
 			change.Notes = append(change.Notes, fmt.Sprintf("pipeline %s stays paused until `jaguchi resume %s`", pipeline.Name, by))
 		}
 	}
+	if !wasPaused && len(change.Notes) == 0 {
+		change.Notes = append(change.Notes, name+" was not paused")
+	}
 	return change, nil
 }
 
@@ -90,7 +97,7 @@ func (o *Operator) Limit(ctx context.Context, name string, limit ledger.Limit, c
 	pool, ok := o.Config.Pools[name]
 	switch {
 	case !ok:
-		return PoolStatus{}, refuse("there is no pool %q; the pools are %s", name, strings.Join(names(o.Config.Pools), ", "))
+		return PoolStatus{}, refuseName("there is no pool %q; the pools are %s", name, strings.Join(names(o.Config.Pools), ", "))
 	case limit.MaxJobs < 0 || limit.MaxRowsPerSecond < 0:
 		return PoolStatus{}, refuse("a limit must be at least 1; to stop a pool, pause it")
 	}

@@ -26,7 +26,7 @@ func (o *Operator) Job(ctx context.Context, id string) (*Detail, error) {
 	}
 	detail := &Detail{Job: job}
 	if job.State == ledger.Running && job.RowsPerSecond > 0 {
-		detail.ETASeconds = float64(job.ToWrite-job.Written) / job.RowsPerSecond
+		detail.ETASeconds = float64(max(0, job.ToWrite-job.Written)) / job.RowsPerSecond
 	}
 	if !job.State.Final() {
 		detail.WaitingFor, err = o.waitingFor(ctx, job)

@@ -16,11 +16,23 @@ import (
 // ErrRefused marks a request that makes no sense for its target, as opposed to one that failed.
 var ErrRefused = errors.New("refused")
 
+// ErrUnknownName marks the refusal of a pipeline or pool that the settings lack.
+var ErrUnknownName = errors.New("unknown name")
+
+// callsAtOnce hides the round trips of work on many jobs.
+const callsAtOnce = 16
+
 type refusal struct{ error }
 
 func (refusal) Is(target error) bool { return target == ErrRefused }
 
 func refuse(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
+
+type unknownName struct{ error }
+
+func (unknownName) Is(target error) bool { return target == ErrRefused || target == ErrUnknownName }
+
+func refuseName(format string, args ...any) error { return unknownName{fmt.Errorf(format, args...)} }
 
 // Operator acts on one deployment. It is safe for concurrent use.
 type Operator struct {

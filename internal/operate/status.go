@@ -11,7 +11,6 @@ import (
 
 	"github.com/jaguchi/jaguchi/internal/config"
 	"github.com/jaguchi/jaguchi/internal/ledger"
-	"github.com/jaguchi/jaguchi/workerpool/fleet"
 )
 
 const (
@@ -88,7 +87,7 @@ func (o *Operator) Status(ctx context.Context) (*Status, error) {
 	}
 	s := &Status{Pools: make([]PoolStatus, len(o.Config.Pools)), Pipelines: make([]PipelineStatus, len(o.Config.Pipelines))}
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(16)
+	group.SetLimit(callsAtOnce)
 	count := func(into *Count, pipeline string, state ledger.State) {
 		group.Go(func() error {
 			n, err := o.Ledger.Count(ctx, pipeline, state, MaxCount)
@@ -143,7 +142,7 @@ func (o *Operator) Status(ctx context.Context) (*Status, error) {
 }
 
 func (o *Operator) poolStatus(ctx context.Context, pool *config.Pool, controls *ledger.Controls) (PoolStatus, error) {
-	view, err := fleet.Inspect(ctx, o.Ledger.Table(), pool.Name)
+	view, err := o.Ledger.Pool(ctx, pool.Name)
 	if err != nil {
 		return PoolStatus{}, err
 	}
@@ -171,7 +170,7 @@ func (o *Operator) poolStatus(ctx context.Context, pool *config.Pool, controls *
 		}
 	}
 	if s.Slots = s.MaxJobs; s.workers > 0 {
-		s.Slots = view.Limit
+		s.Slots = min(view.Limit, cmp.Or(s.Override.MaxJobs, view.Limit)) // workers take a moment to hear of an override
 	}
 	switch {
 	case s.Paused:

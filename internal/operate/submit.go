@@ -13,9 +13,6 @@ import (
 	"github.com/jaguchi/jaguchi/internal/upload"
 )
 
-// submitsAtOnce hides the round trips of a large prefix.
-const submitsAtOnce = 16
-
 // Submission is what a submit did, or would do.
 type Submission struct {
 	// Queued are the jobs that have not ended, oldest upload first.
@@ -35,7 +32,7 @@ type SubmitOptions struct {
 // Submit queues the object at url or, if there is none, each under that prefix.
 func (o *Operator) Submit(ctx context.Context, url string, opts SubmitOptions) (*Submission, error) {
 	if opts.Pipeline != "" && o.Config.Pipelines[opts.Pipeline] == nil {
-		return nil, refuse("there is no pipeline %q; the pipelines are %s", opts.Pipeline, strings.Join(names(o.Config.Pipelines), ", "))
+		return nil, refuseName("there is no pipeline %q; the pipelines are %s", opts.Pipeline, strings.Join(names(o.Config.Pipelines), ", "))
 	}
 	objects, err := o.find(ctx, url)
 	if err != nil {
@@ -103,7 +100,7 @@ func (o *Operator) find(ctx context.Context, url string) ([]blob.Object, error) 
 // record replaces each job with the ledger's, storing those that are new unless it is a dry run.
 func (o *Operator) record(ctx context.Context, jobs []*ledger.Job, dryRun bool) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(submitsAtOnce)
+	group.SetLimit(callsAtOnce)
 	for i, job := range jobs {
 		group.Go(func() (err error) {
 			if !dryRun {

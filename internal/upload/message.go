@@ -60,6 +60,11 @@ func Parse(data []byte, attributes map[string]string) (Event, error) {
 		}.event()
 	}
 
+	// A CloudEvent in binary mode has the object as its body, whatever happened to it.
+	if eventType := attributes["ce-type"]; eventType != "" && eventType != finalizedEvent {
+		return Event{Ignored: "other_event"}, nil
+	}
+
 	var body struct {
 		request
 		SpecVersion string          `json:"specversion"`
@@ -101,7 +106,10 @@ func (r request) event() (Event, error) {
 	}
 	event := Event{Pipeline: r.Pipeline, Ignored: Ignorable(r.Name)}
 	event.Object.Ref = blob.Ref{Bucket: r.Bucket, Name: r.Name, Generation: generation}
-	event.Object.Created, _ = time.Parse(time.RFC3339, r.TimeCreated) // only a hint
+	// The time is only a hint, so one that the ledger could not store is left out.
+	if created, err := time.Parse(time.RFC3339, r.TimeCreated); err == nil && created.Unix() > 0 && created.UTC().Year() <= 9999 {
+		event.Object.Created = created.UTC()
+	}
 	return event, nil
 }
 
