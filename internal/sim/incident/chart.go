@@ -22,7 +22,7 @@ var templates embed.FS
 const (
 	plotWidth, plotHeight    = 288.0, 120.0
 	firstColumn, columnPitch = 76, 320
-	figurePitch              = 76
+	firstFigure, figurePitch = 134, 22
 )
 
 // ticksPerStep is how many of the model's ticks make one step of a plot.
@@ -61,7 +61,7 @@ type column struct {
 }
 
 type figure struct {
-	X            int
+	Y            int
 	Label, Value string
 }
 
@@ -101,7 +101,7 @@ func (c chart) column(x int, o Outcome) column {
 		Wait:    c.area(steps, c.Wait, func(s step) (low, high float64) { return 0, s.wait }),
 	}
 	for i, value := range o.figures().Text() {
-		col.Figures = append(col.Figures, figure{i * figurePitch, Headings()[i], value})
+		col.Figures = append(col.Figures, figure{firstFigure + i*figurePitch, Headings()[i], value})
 	}
 	// Uploads are listed as they first started.
 	runs := slices.SortedStableFunc(slices.Values(o.Runs), func(a, b Run) int { return cmp.Compare(a.Start, b.Start) })
