@@ -42,8 +42,8 @@ type Result interface {
 	// Read passes every row to emit, in batches shaped by plan.Sources, one call
 	// at a time. It is called once. Rows count for nothing unless it returns nil.
 	Read(ctx context.Context, plan *cells.Plan, emit func(*cells.Batch) error) error
-	// Locate fills in File and Line from Row, where a result row is a row of the
-	// upload. It may be slow. It is called after Read, with rows in Row order.
+	// Locate fills in File and Line from Row, where a result row can be traced to one
+	// of the upload. It may be slow. It is called after Read, with rows in Row order.
 	Locate(ctx context.Context, rows []*BadRow) error
 	// Close frees the result and its scratch files.
 	Close() error

@@ -91,6 +91,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{name: "windows.ndjson", content: "\uFEFF\r\n" + strings.ReplaceAll(cleanJSON, "\n", "\r\n\r\n")},
 		{name: "array.json", content: "[" + strings.Replace(cleanJSON, "\n", ",", 1) + "]\n"},
 		{name: "indented.json", content: strings.NewReplacer("{", "{\n ", ",", ",\n ").Replace(cleanJSON)},
+		{name: "wrapped.json", content: strings.ReplaceAll(cleanJSON, ",", ",\n ")},
 		{name: "keys.jsonl", content: `{"Name ":"Ann","ID":"007"}` + "\n" + `{"id":"12345678901234567890","name":"\u82b1\u5b50"}`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -121,6 +122,11 @@ func TestValues(t *testing.T) {
 		{name: "title-by-sql.csv", content: "Report,,\nuser,n,x\nselect,from,as\n", want: []string{"select n=from"},
 			p: config.Pipeline{SQL: "SELECT user AS id, n FROM upload"}},
 		{name: "ids.txt", content: "007\r\na,b\n\nc;d\n", p: list, want: []string{"007 v=y", "a,b v=y", "c;d v=y"}},
+		{name: "stray-spaces.txt", content: " 007\t\n008 \n\" 9\"\n", p: list, want: []string{"007 v=y", "008 v=y", " 9 v=y"}},
+		{name: "empty-columns.csv", content: "007,,\r\n008,,\r\n", p: list, want: []string{"007 v=y", "008 v=y"}},
+		{name: "composite-ids.txt", content: "a|1\nb|2\n", p: list, want: []string{"a|1 v=y", "b|2 v=y"}},
+		{name: "total-is-data.csv", content: "id,v,n\nTotal,,1\ntotals,a,2\n", want: []string{"Total v=NULL n=1", "totals v=a n=2"}},
+		{name: "total-expected.csv", content: "id,v,n\n1,a,2\nTotal,,2\n", p: config.Pipeline{SQL: "FROM upload WHERE id <> 'Total'"}, want: []string{"1 v=a n=2"}},
 		{name: "one-column.csv", content: "id\na,b\nid\n", p: config.Pipeline{SQL: list.SQL}, want: []string{"a,b v=y", "id v=y"}},
 		{name: "values.jsonl", content: `{"id":1.50,"v":{"a": [1e3, "\u00e9"]}}` + "\n" + `{"id":-0,"v":""}` + "\n" + `{"id":true,"v":null,"late":"a\nb"}`,
 			want: []string{`1.50 v={"a":[1e3,"é"]} late=NULL`, "-0 v= late=NULL", "true v=NULL late=a\nb"}},
@@ -216,6 +222,7 @@ func TestBadRows(t *testing.T) {
 			{9, "input.charset", "5,\uFFFD,1"}, {10, "closing quote", `6,"a"b,1`}, {11, "never closed", `7,"open,1`}, {13, "found 2", "9,cut"}}},
 		{"open.csv", "id,v,n\r1,a,1\r7,\"open,1\r8,a,1\r", "", []badLine{{3, "never closed", `7,"open,1`}}},
 		{"sorted.csv", "0,a,1\nid,v,n\n1,a,1\n8,a,1\n", "", []badLine{{1, "above the header on line 2", "0,a,1"}}},
+		{"footer.csv", "id,v,n\n1,a,1\n8,a,1\nGrand Total,,2\n,,\n", "", []badLine{{4, "looks like totals", "Grand Total,,2"}}},
 		{"unnamed.csv", "id,v,n,\n1,a,1,\n7,a,1,x\n8,a,1\n", "", []badLine{{3, "no name", "7,a,1,x"}}},
 		{"sjis.csv", "id,v,n\n1,a,1\n7,\x81,1\n8,a,1\n", "shift_jis", []badLine{{3, "input.charset", "7,\uFFFD,1"}}},
 		{"a.jsonl", `{"id":1}` + "\n\n" + `{"id":2,` + "\n[3]\n" + `{"id":4,"ID":5}` + "\n" + `{"id":6,"n":1.5}` + "\n" + `{"id":7}{}` + "\n" + `{"id":"\ud800"}` + "\n" + `{"id":8}`, "", []badLine{
@@ -235,6 +242,14 @@ func TestBadRows(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestTableIsNotAListOfIDs(t *testing.T) {
+	j := newJob(t, config.Pipeline{SQL: "SELECT id, 'y' AS v FROM upload", Input: config.Input{Header: new(false), Names: []string{"id"}}},
+		file("ids.txt", "007,Ann\n008,Bob\n"))
+	if rows := j.mustRows(t); rows != nil || len(j.bad) != 2 || !strings.Contains(j.bad[0].Cause, "has 2 fields, but input.names lists 1") {
+		t.Errorf("got rows %q and bad rows %v", rows, j.bad)
 	}
 }
 
@@ -353,6 +368,29 @@ func TestLocate(t *testing.T) {
 		}
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("got %s, want %s", got, c.want)
+		}
+	}
+}
+
+func TestLocateThroughSQL(t *testing.T) {
+	for sql, want := range map[string]int64{
+		"SELECT user AS id, v FROM upload":                                             3,
+		"-- note\nselect *, u.user AS ID, v AS w FROM upload u WHERE w <> 'a'; -- end": 4,
+		"SELECT user AS id, unnest([1, 2]) AS v FROM upload WHERE v > $least":          3,
+		"SELECT 'other' AS id, v FROM upload":                                          0,
+		"SELECT user AS id, max(v) AS v FROM upload GROUP BY ALL":                      0,
+		"SELECT user AS id, v FROM upload ORDER BY 2 DESC":                             0,
+		"SELECT min(user) AS id, count(*) AS v FROM upload":                            0,
+	} {
+		j := newJob(t, config.Pipeline{SQL: sql}, file("a.csv", "user,v\nu1,a\n,b\n,c\n"))
+		j.Captures = config.Captures{"least": "a"}
+		result, err := duckdb.Query(t.Context(), j.Request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		row := &engine.BadRow{Row: 2}
+		if err := errors.Join(result.Locate(t.Context(), []*engine.BadRow{row}), result.Close()); err != nil || row.Line != want {
+			t.Errorf("%s: got line %d and %v, want %d", sql, row.Line, err, want)
 		}
 	}
 }

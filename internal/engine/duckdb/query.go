@@ -11,7 +11,6 @@ import (
 	"github.com/jaguchi/jaguchi/internal/cells"
 	"github.com/jaguchi/jaguchi/internal/config"
 	"github.com/jaguchi/jaguchi/internal/engine"
-	"github.com/jaguchi/jaguchi/internal/engine/duckdb/input"
 )
 
 // Query reads the request's files, reports their bad rows, and prepares the
@@ -117,39 +116,4 @@ func (r *sqlResult) Read(ctx context.Context, plan *cells.Plan, emit func(*cells
 		})
 		return started, err
 	}))
-}
-
-// Locate implements engine.Result.
-func (s *session) Locate(ctx context.Context, rows []*engine.BadRow) error {
-	if s.req.Pipeline.SQL != "" || s.upload == nil {
-		return nil
-	}
-	rows = slices.DeleteFunc(slices.Clone(rows), func(row *engine.BadRow) bool { return row.Row <= 0 })
-	parts, before := s.upload.Parts, int64(0)
-	for _, row := range rows {
-		for len(parts) > 1 && row.Row > before+parts[0].Rows {
-			parts, before = parts[1:], before+parts[0].Rows
-		}
-		if len(parts) > 0 {
-			row.File = parts[0].Name
-		}
-	}
-	if s.upload.Rows == nil {
-		return nil
-	}
-	return findLines(ctx, s.upload.Rows.Scan(nil), rows)
-}
-
-func findLines(ctx context.Context, scanner *input.Scanner, rows []*engine.BadRow) error {
-	for before := int64(0); len(rows) > 0 && ctx.Err() == nil; {
-		batch, err := scanner.Next()
-		if err != nil || batch.Rows == 0 {
-			return err
-		}
-		for ; len(rows) > 0 && rows[0].Row <= before+int64(batch.Rows); rows = rows[1:] {
-			rows[0].Line = scanner.Lines[rows[0].Row-before-1]
-		}
-		before += int64(batch.Rows)
-	}
-	return ctx.Err()
 }

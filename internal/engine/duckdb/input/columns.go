@@ -83,7 +83,7 @@ func (c *columns) convert(row [][]byte) (cause string) {
 		var ok bool
 		if typed.buf, ok = typed.parse(typed.buf[:0], string(value)); !ok {
 			column := c.list[typed.index]
-			return fmt.Sprintf("column %q is declared %s, but %.40q is not %s", column.Name, column.Type, value, typed.form)
+			return fmt.Sprintf("column %q is declared %s, but %.40q is not %s; for other forms, leave the column as text and convert it in SQL", column.Name, column.Type, value, typed.form)
 		}
 		row[typed.index] = typed.buf
 	}

@@ -3,6 +3,7 @@ package input
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,8 @@ type layout struct {
 	names []string
 	// padded is the header's width with its blank trailing fields.
 	padded int
+	// listed is set when the names are input.names, and not a header's.
+	listed bool
 	// order gives each column's field. It is nil when they agree.
 	order []int
 }
@@ -24,7 +27,10 @@ func (l *loader) readDelimited(t *text, format config.Format) error {
 	found := l.findDialect(t, format)
 	s := &splitter{text: t, delimiter: []byte(found.delimiter)}
 	in := l.req.Pipeline.Input
-	shape := &layout{names: in.Names, padded: len(in.Names)}
+	shape := &layout{names: in.Names, padded: len(in.Names), listed: true}
+	if len(in.Names) == 1 {
+		shape.padded = maxFields // a spreadsheet's empty columns cannot shift a lone value
+	}
 	if in.HasHeader() {
 		var err error
 		if shape, err = l.readHeader(s, found.header); atEnd(err) {
@@ -55,6 +61,9 @@ func (l *loader) readDelimited(t *text, format config.Format) error {
 		if cause == "" {
 			cause = shape.misfit(&s.record)
 		}
+		if cause == "" && s.done && l.isTotals(s, len(row)) {
+			cause = fmt.Sprintf("the last row looks like totals; remove it, or if it is expected, name '%s' in the SQL to filter or keep it", bytes.TrimSpace(s.fields[0]))
+		}
 		var err error
 		if cause == "" {
 			values := shape.arrange(row, s.fields)
@@ -69,6 +78,17 @@ func (l *loader) readDelimited(t *text, format config.Format) error {
 			return err
 		}
 	}
+}
+
+var totalsLabel = regexp.MustCompile(`(?i)^ *((grand )?totals?|合計|総計):? *$`)
+
+// isTotals reports whether the record is a spreadsheet's footer that the SQL
+// does not expect: the last row, with a label for its first value, and gaps.
+func (l *loader) isTotals(s *splitter, columns int) bool {
+	if len(bytes.TrimLeft(s.rest(), " \t\r\n\x1a"+string(s.delimiter))) > 0 || s.filled() == columns || !totalsLabel.Match(s.fields[0]) {
+		return false
+	}
+	return !strings.Contains(strings.ToLower(l.req.Pipeline.SQL), "'"+fold(string(s.fields[0])))
 }
 
 // readHeader reads up to and including the header. It returns io.EOF if there is none.
@@ -193,6 +213,8 @@ func (s *layout) misfit(r *record) string {
 	switch n := len(r.fields); {
 	case r.flaw != "":
 		return r.flaw
+	case s.listed && (n < len(s.names) || n > s.padded || !allBlank(r.fields[len(s.names):])):
+		return fmt.Sprintf("the row has %d fields, but input.names lists %d; check the names and input.delimiter", n, len(s.names))
 	case n < len(s.names) || n > s.padded:
 		return fmt.Sprintf("expected %d fields, found %d", len(s.names), n)
 	case !allBlank(r.fields[len(s.names):]):

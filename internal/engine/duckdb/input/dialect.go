@@ -57,8 +57,23 @@ func (l *loader) findDialect(t *text, format config.Format) dialect {
 	// to have tabs or a declared delimiter: then such a row is ragged.
 	if fields == 1 && len(candidates) > 1 && format != config.FormatTSV {
 		found.delimiter = ""
+		if !in.HasHeader() {
+			found.delimiter = inEveryRow(samples)
+		}
 	}
 	return found
+}
+
+// inEveryRow returns the delimiter that splits every record, or "". With one,
+// the file is a table and not a list. But | is common within IDs.
+func inEveryRow(samples []sampled) string {
+	for _, delimiter := range []string{",", ";", "\t"} {
+		seen := slices.ContainsFunc(samples, func(r sampled) bool { return r.delimiter == delimiter && r.fields > 1 })
+		if seen && !slices.ContainsFunc(samples, func(r sampled) bool { return r.delimiter == delimiter && r.fields == 1 }) {
+			return delimiter
+		}
+	}
+	return ""
 }
 
 func readSepLine(t *text) string {

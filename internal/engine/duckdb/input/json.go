@@ -50,10 +50,16 @@ func (l *loader) readJSON(t *text, format config.Format) error {
 	switch line := bytes.TrimSpace(t.buf[t.pos:end]); {
 	case first == '[':
 		return r.readArray()
-	case string(line) == "{":
+	case string(line) == "{", format == config.FormatJSON && r.isCutShort(line):
 		return r.readIndented()
 	}
 	return r.readLines()
+}
+
+// isCutShort reports whether a line starts a value that goes on below it.
+func (r *jsonReader) isCutShort(line []byte) bool {
+	r.decode(line)
+	return errors.Is(r.decoder.SkipValue(), io.ErrUnexpectedEOF)
 }
 
 func (r *jsonReader) readLines() error {

@@ -91,7 +91,9 @@ func (s *splitter) split() bool {
 			if i := s.delimiterIn(field); i >= 0 {
 				field = field[:i]
 			}
-			at += len(field)
+			if at += len(field); len(s.delimiter) == 0 {
+				field = bytes.Trim(field, " \t") // in a list they are unseen, and would make another key
+			}
 		}
 		s.fields = append(s.fields, field)
 		if at == end {
