@@ -62,9 +62,30 @@ func (p *Plan) AppendRow(dst Row, batch *Batch, i int) (Row, error) {
 		dst = appendValue(dst, value)
 	}
 	if size := len(dst) - start; size > MaxRowBytes {
-		return dst[:start], fmt.Errorf("the row has %d bytes; the limit is %d", size, MaxRowBytes)
+		return dst[:start], rowTooLarge(size)
 	}
 	return dst, nil
+}
+
+func rowTooLarge(size int) error {
+	return fmt.Errorf("the row has %d bytes; the limit is %d", size, MaxRowBytes)
+}
+
+// Describe gives about limit bytes of row i's values. SQL hides which line a
+// row came from, so they are all that a user has to find a row with no key.
+func (p *Plan) Describe(batch *Batch, i, limit int) string {
+	var text []byte
+	for c, source := range p.Sources()[1:] {
+		if len(text) >= limit {
+			break
+		}
+		value := []byte("NULL")
+		if vector := &batch.Vectors[1+c]; !vector.isNull(i) {
+			value = encode(nil, source.Type, config.EncodingText, vector, i)
+		}
+		text = fmt.Appendf(text, ", %s=%s", source.Name(), value[:min(len(value), limit)])
+	}
+	return string(bytes.TrimPrefix(text, []byte(", ")))
 }
 
 // KeyOf returns the key of row i, or nil if it is NULL. It may use buf's space.
@@ -84,7 +105,7 @@ func (p *Plan) checkKey(key []byte) error {
 	}
 	for _, part := range p.KeyParts {
 		if !bytes.Contains(key, []byte(part)) {
-			return fmt.Errorf("the series capture %q is neither in the key nor in every qualifier, so two series could share a cell", part)
+			return fmt.Errorf("the key lacks %q, which names its series, so another series could delete its cells; put the capture unchanged in the key, or in every qualifier", part)
 		}
 	}
 	return nil
@@ -164,6 +185,9 @@ func (p *Plan) Merge(a, b Row) (Row, error) {
 		default:
 			return nil, fmt.Errorf("rows with this key give column %q different values", column.Name())
 		}
+	}
+	if len(merged) > MaxRowBytes {
+		return nil, rowTooLarge(len(merged))
 	}
 	return merged, nil
 }

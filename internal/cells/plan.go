@@ -67,12 +67,14 @@ type Plan struct {
 	MaxAge time.Duration
 	// KeyParts are the series captures that only the key keeps apart.
 	KeyParts []string
+
+	families Families // the table's, once Fit has seen them
 }
 
 // Sources lists what an engine must deliver, in the order of a Batch: the key,
 // the timestamp if there is one, and then each column.
 func (p *Plan) Sources() []Source {
-	sources := []Source{p.Key}
+	sources := append(make([]Source, 0, 2+len(p.Columns)), p.Key)
 	if p.Timestamp != nil {
 		sources = append(sources, *p.Timestamp)
 	}
@@ -218,27 +220,4 @@ func listNames(schema []Field) string {
 		names = append(names, fmt.Sprintf("and %d more", len(schema)-most))
 	}
 	return strings.Join(names, ", ")
-}
-
-// Families maps each column family of a table to its maximum age, or to 0.
-type Families map[string]time.Duration
-
-// Fit checks the plan against the table's families and learns their maximum age.
-func (p *Plan) Fit(table string, families Families, now time.Time) error {
-	for _, column := range p.Columns {
-		age, ok := families[column.Family]
-		if !ok {
-			return fault.Permanentf("table %s has no column family %q (it has %q); create it with: cbt createfamily %[1]s FAMILY",
-				table, column.Family, slices.Sorted(maps.Keys(families)))
-		}
-		if age > 0 && (p.MaxAge == 0 || age < p.MaxAge) {
-			p.MaxAge = age
-			p.OldestMicros = max(0, now.Add(-age).UnixMicro())
-		}
-	}
-	if p.Timestamp == nil && p.Micros < p.OldestMicros {
-		return fault.Permanentf("the upload dates from %s, past the maximum age of %s on table %s, so its cells would expire at once; upload it again",
-			appendTime(nil, p.Micros), p.MaxAge, table)
-	}
-	return nil
 }

@@ -38,8 +38,10 @@ func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }
 func (d *Dir) Left() int64 { return d.limit - d.used.Load() }
 
 // Spend counts bytes against the budget; a negative count gives them back.
+// Bytes that it refuses are not counted.
 func (d *Dir) Spend(bytes int64) error {
-	if d.used.Add(bytes) > d.limit {
+	if d.used.Add(bytes) > d.limit && bytes > 0 {
+		d.used.Add(-bytes)
 		return fault.Permanentf("the job needs more than %s of scratch disk: split the upload, or raise the worker's --scratch-limit", humanize.IBytes(uint64(d.limit)))
 	}
 	return nil

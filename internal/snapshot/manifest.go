@@ -2,12 +2,12 @@ package snapshot
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -63,54 +63,84 @@ func writeFrame(w io.Writer, frame []byte) error {
 // manifestReader reads a manifest a partition at a time.
 type manifestReader struct {
 	header
+	url    string
+	source download
 	stream *zstd.Decoder
-	frame  []byte
+	frame  bytes.Buffer
 }
 
-func readManifest(r io.Reader) (*manifestReader, error) {
-	stream, err := zstd.NewReader(bufio.NewReader(r), zstd.WithDecoderConcurrency(1))
-	if err != nil {
+// download remembers a failure to fetch, which zstd would report as damage.
+type download struct {
+	io.ReadCloser
+	err error
+}
+
+func (d *download) Read(p []byte) (int, error) {
+	n, err := d.ReadCloser.Read(p)
+	if err != nil && err != io.EOF {
+		d.err = err
+	}
+	return n, err
+}
+
+// readManifest reads the header, and takes over closing source.
+func readManifest(source io.ReadCloser, url string) (_ *manifestReader, err error) {
+	m := &manifestReader{url: url, source: download{ReadCloser: source}}
+	if m.stream, err = zstd.NewReader(bufio.NewReader(&m.source), zstd.WithDecoderConcurrency(1)); err != nil {
+		return nil, errors.Join(err, source.Close())
+	}
+	if err := m.readHeader(); err != nil {
+		m.close()
 		return nil, err
-	}
-	m := &manifestReader{stream: stream}
-	if err := m.readFrame(); err != nil {
-		return nil, err
-	}
-	if err := json.Unmarshal(m.frame, &m.header); err != nil {
-		return nil, damaged(err)
-	}
-	if m.Format != formatVersion {
-		return nil, fault.Permanentf("the previous snapshot has format %d, from a newer Jaguchi; upgrade this one", m.Format)
 	}
 	return m, nil
 }
 
-func (m *manifestReader) readFrame() error {
-	var size uint32
-	if err := binary.Read(m.stream, binary.BigEndian, &size); err != nil {
-		return damaged(err)
+func (m *manifestReader) readHeader() error {
+	frame, err := m.readFrame()
+	if err != nil {
+		return err
 	}
-	m.frame = slices.Grow(m.frame[:0], int(size))[:size]
-	if _, err := io.ReadFull(m.stream, m.frame); err != nil {
-		return damaged(err)
+	// A newer header may not fit this one, but its format is still read.
+	switch err := json.Unmarshal(frame, &m.header); {
+	case m.Format > formatVersion:
+		return fault.Permanentf("the previous snapshot, %s, has format %d and this Jaguchi reads %d; upgrade it, then run `jaguchi retry`", m.url, m.Format, formatVersion)
+	case err != nil || m.Format != formatVersion:
+		return m.unreadable(errors.New("it has no header"))
 	}
 	return nil
 }
 
+// readFrame returns bytes that are good until the next call.
+func (m *manifestReader) readFrame() ([]byte, error) {
+	var size uint32
+	err := binary.Read(m.stream, binary.BigEndian, &size)
+	if err == nil {
+		// The buffer grows with what arrives, since a damaged size may be huge.
+		m.frame.Reset()
+		_, err = io.CopyN(&m.frame, m.stream, int64(size))
+	}
+	if err != nil {
+		return nil, m.unreadable(err)
+	}
+	return m.frame.Bytes(), nil
+}
+
 // readPartition passes on each entry of the next partition.
 func (m *manifestReader) readPartition(each func(key string, e entry)) error {
-	if err := m.readFrame(); err != nil {
+	frame, err := m.readFrame()
+	if err != nil {
 		return err
 	}
 	// One string holds every key, so that none is allocated by itself.
-	text := string(m.frame)
+	text := string(frame)
 	for at := 0; at < len(text); {
-		size, n := binary.Uvarint(m.frame[at:])
+		size, n := binary.Uvarint(frame[at:])
 		end := at + n + int(min(size, cells.MaxKeyBytes+1))
 		if n <= 0 || size > cells.MaxKeyBytes || end+9 > len(text) {
-			return damaged(errors.New("an entry is cut short"))
+			return m.unreadable(errors.New("an entry is cut short"))
 		}
-		each(text[at+n:end], entry{flags(text[end]), binary.BigEndian.Uint64(m.frame[end+1:])})
+		each(text[at+n:end], entry{flags(text[end]), binary.BigEndian.Uint64(frame[end+1:])})
 		at = end + 9
 	}
 	return nil
@@ -119,10 +149,22 @@ func (m *manifestReader) readPartition(each func(key string, e entry)) error {
 // finish reads to the end, where zstd checks its sum.
 func (m *manifestReader) finish() error {
 	if _, err := io.Copy(io.Discard, m.stream); err != nil {
-		return damaged(err)
+		return m.unreadable(err)
 	}
 	return nil
 }
 
-// damaged is transient: a broken download looks the same as a broken file.
-func damaged(err error) error { return fmt.Errorf("read the previous snapshot: %w", err) }
+func (m *manifestReader) close() {
+	m.stream.Close()
+	_ = m.source.Close()
+}
+
+// unreadable is worth another attempt only if the download failed.
+func (m *manifestReader) unreadable(err error) error {
+	if m.source.err != nil {
+		return fmt.Errorf("read the previous snapshot, %s: %w", m.url, m.source.err)
+	}
+	return fault.Permanentf("the previous snapshot, %s, is truncated or damaged (%w); restore it, or delete it and %s", m.url, err, startOver)
+}
+
+const startOver = "run `jaguchi retry --force` to write every row and remove none"

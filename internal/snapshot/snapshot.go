@@ -63,14 +63,15 @@ func Compare(ctx context.Context, in Input) (_ *Diff, err error) {
 	}
 
 	d := &Diff{in: in, Full: "the series has no snapshot in this table"}
-	previous, source, err := openPrevious(ctx, in)
+	previous, err := openPrevious(ctx, in)
 	if err != nil {
 		return nil, err
 	}
 	if previous != nil {
-		defer source.Close()
+		defer previous.close()
 		if previous.Table == next.Table {
-			next.Retired = retired(previous.header, next, in.Series.Complete)
+			in.Plan.Retire(retired(previous.header, next, in.Series.Complete))
+			next.Retired = in.Plan.Retired
 			if d.Full = whyFull(previous.header, next, in); d.Full == "" {
 				next.OldestMicros = previous.OldestMicros
 			}
@@ -78,7 +79,6 @@ func Compare(ctx context.Context, in Input) (_ *Diff, err error) {
 			previous = nil
 		}
 	}
-	in.Plan.Retired = next.Retired
 
 	if d.manifest, err = in.Scratch.Create("manifest"); err != nil {
 		return nil, err
@@ -89,28 +89,25 @@ func Compare(ctx context.Context, in Input) (_ *Diff, err error) {
 	return d, nil
 }
 
-func openPrevious(ctx context.Context, in Input) (*manifestReader, io.Closer, error) {
+// openPrevious returns nil if there is nothing to compare with.
+func openPrevious(ctx context.Context, in Input) (*manifestReader, error) {
 	if in.Series.Manifest == "" {
-		return nil, nil, nil
+		return nil, nil
 	}
 	ref, err := blob.ParseURL(in.Series.Manifest)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	source, err := in.Store.Open(ctx, ref)
 	switch {
 	case errors.Is(err, blob.ErrNotFound) && in.Force:
-		return nil, nil, nil
+		return nil, nil
 	case errors.Is(err, blob.ErrNotFound):
-		return nil, nil, fault.Permanentf("the previous snapshot, %s, is gone; restore it, or run `jaguchi retry --force` to write every row and remove none", ref.URL())
+		return nil, fault.Permanentf("the previous snapshot, %s, is gone; restore it, or %s", ref.URL(), startOver)
 	case err != nil:
-		return nil, nil, err
+		return nil, err
 	}
-	previous, err := readManifest(source)
-	if err != nil {
-		return nil, nil, errors.Join(err, source.Close())
-	}
-	return previous, source, nil
+	return readManifest(source, ref.URL())
 }
 
 // retired returns the columns that the uploads used to have. After a change of
@@ -139,7 +136,9 @@ func whyFull(previous, next header, in Input) string {
 	switch {
 	case in.Force:
 		return "--force was given"
-	case !slices.Equal(previous.Columns, next.Columns) || len(next.Retired) > 0:
+	case len(next.Retired) > 0:
+		return fmt.Sprintf("the upload no longer has the columns %.60q, which will be deleted", next.Retired[:min(len(next.Retired), 10)])
+	case !slices.Equal(previous.Columns, next.Columns):
 		return "the columns have changed"
 	case maxAge > 0 && (next.Micros-oldest+mustLast >= maxAge || oldest < in.Plan.OldestMicros):
 		return "unchanged rows are nearing the family's maximum age"
@@ -247,6 +246,8 @@ func (d *Diff) Guard() error {
 	switch limit := d.in.Pipeline.MaxDeletePercent; {
 	case d.in.Force:
 		return nil
+	case before+d.Added == 0:
+		return fault.Permanentf("the snapshot is empty; if that is meant, approve it with `jaguchi retry --force`")
 	case d.Added+d.Changed+d.Unchanged == 0:
 		return fault.Permanentf("the snapshot is empty, and would remove all %d rows of its series; approve it with `jaguchi retry --force`", before)
 	case float64(d.Removed)*100 > limit*float64(before):

@@ -53,7 +53,7 @@ func excerpt(text string) string {
 	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxTextBytes)], "\ufffd"))
 }
 
-// locate finds the lines of the rows that failed a check, and sorts all by line.
+// locate finds the lines of the rows that failed a check, and sorts all by file and line.
 func (b *BadRows) locate(ctx context.Context, result engine.Result) error {
 	numbered := slices.DeleteFunc(slices.Clone(b.Rows), func(r *engine.BadRow) bool { return r.Row == 0 })
 	if len(numbered) > 0 {
@@ -62,8 +62,10 @@ func (b *BadRows) locate(ctx context.Context, result engine.Result) error {
 		}
 	}
 	slices.SortStableFunc(b.Rows, func(x, y *engine.BadRow) int {
-		// Compared as unsigned, the rows with no line come last.
-		return cmp.Or(cmp.Compare(uint64(x.Line-1), uint64(y.Line-1)), strings.Compare(x.File, y.File))
+		if x.File == "" || y.File == "" { // such rows come last
+			return strings.Compare(y.File, x.File)
+		}
+		return cmp.Or(strings.Compare(x.File, y.File), cmp.Compare(x.Line, y.Line))
 	})
 	return nil
 }
@@ -98,6 +100,7 @@ func (b *BadRows) First(n int) []engine.BadRow {
 // WriteReport writes the rows as JSON Lines.
 func (b *BadRows) WriteReport(w io.Writer) error {
 	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
 	for _, row := range b.Rows {
 		if err := encoder.Encode(row); err != nil {
 			return err

@@ -20,7 +20,11 @@ func (s *Staged) fill(ctx context.Context, sample int) error {
 		for i := range batch.Rows {
 			delivered++
 			if row, err = s.Plan.AppendRow(row[:0], batch, i); err != nil {
-				err = s.Bad.reject(engine.BadRow{Row: delivered, Key: string(s.Plan.KeyOf(nil, batch, i)), Cause: err.Error()})
+				bad := engine.BadRow{Row: delivered, Key: string(s.Plan.KeyOf(nil, batch, i)), Cause: err.Error()}
+				if len(s.Bad.Rows) < rowsWithText {
+					bad.Text = s.Plan.Describe(batch, i, maxTextBytes)
+				}
+				err = s.Bad.reject(bad)
 			} else {
 				if s.Good++; len(s.Sample) < sample {
 					s.Sample = append(s.Sample, bytes.Clone(row))

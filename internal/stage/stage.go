@@ -14,6 +14,7 @@ import (
 	"github.com/jaguchi/jaguchi/internal/engine"
 	"github.com/jaguchi/jaguchi/internal/engine/bigquery"
 	"github.com/jaguchi/jaguchi/internal/engine/duckdb"
+	"github.com/jaguchi/jaguchi/internal/fault"
 	"github.com/jaguchi/jaguchi/internal/spool"
 )
 
@@ -56,10 +57,11 @@ func Run(ctx context.Context, in Input) (*Staged, error) {
 		s.Bad.allowed = pipeline.MaxBadRows
 	}
 	in.Job.Reject = s.Bad.reject
-	record := in.Job.Record
+	record, refused := in.Job.Record, false
 	in.Job.Record = func(ctx context.Context, step engine.Step) error {
 		// A file that has already failed is not worth a query, and must not reach an export.
 		if err := s.Bad.verdict(); err != nil && step.State == engine.StepRunning {
+			refused = true
 			return err
 		}
 		return record(ctx, step)
@@ -70,10 +72,13 @@ func Run(ctx context.Context, in Input) (*Staged, error) {
 		return s, nil
 	}
 	err := s.readAndCheck(ctx, in)
-	if err == nil || s.Bad.stopped {
+	if err == nil || s.Bad.stopped || refused {
 		if err = s.Bad.locate(ctx, s.result); err == nil {
 			err = s.Bad.verdict()
 		}
+	} else if verdict := s.Bad.verdict(); verdict != nil && fault.ClassOf(err) == fault.ClassPermanent {
+		// The rows that were left out may be why a column is missing.
+		err = fault.Permanentf("%w; also, %w", verdict, err)
 	}
 	if s.Export == nil {
 		// Give back the engine's memory before a write that may take hours.
