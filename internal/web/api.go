@@ -24,10 +24,11 @@ type overview struct {
 }
 
 func (d *dashboard) status(ctx context.Context, query url.Values) (*overview, error) {
-	status, err := d.sample(ctx)
+	status, err := d.operator.Status(ctx)
 	if err != nil {
 		return nil, err
 	}
+	d.history.add(status.Pools)
 	since, _ := strconv.ParseInt(query.Get("since"), 10, 64) // without it, all
 	return &overview{status, d.operator.Clients.Project, time.Now(), d.history.since(since)}, nil
 }
@@ -54,6 +55,10 @@ func (d *dashboard) jobs(ctx context.Context, query url.Values) (ledger.Page, er
 	filter, err := choice{ledger.State(query.Get("state")), query.Get("pipeline"), query.Get("object")}.filter()
 	if err != nil {
 		return ledger.Page{}, err
+	}
+	// No index covers both, so each poll could read the whole ledger to fill a page.
+	if filter.Object != "" && (filter.Pipeline != "" || filter.States != nil) {
+		return ledger.Page{}, fmt.Errorf("%w: search by object, or filter by state and pipeline, but not both", errBadRequest)
 	}
 	return d.operator.Ledger.List(ctx, filter, query.Get("cursor"), pageSize)
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jaguchi/jaguchi/internal/ledger"
 	"github.com/jaguchi/jaguchi/internal/operate"
 )
 
@@ -14,7 +15,7 @@ const (
 	historyLength = 15 * time.Minute
 	// minSampleGap keeps many open tabs from growing the history.
 	minSampleGap = 500 * time.Millisecond
-	// unwatchedInterval is how often the status is read while no page asks for it.
+	// unwatchedInterval is how often the pools are read while no page asks for them.
 	unwatchedInterval = 5 * time.Second
 )
 
@@ -64,15 +65,6 @@ func (h *history) after(at int64) []sample {
 	return nil
 }
 
-// sample reads the status, and adds it to the history.
-func (d *dashboard) sample(ctx context.Context) (*operate.Status, error) {
-	status, err := d.operator.Status(ctx)
-	if err == nil {
-		d.history.add(status.Pools)
-	}
-	return status, err
-}
-
 // sampleWhileUnwatched gives a page that opens later a past to show.
 func (d *dashboard) sampleWhileUnwatched(ctx context.Context) {
 	for {
@@ -82,7 +74,19 @@ func (d *dashboard) sampleWhileUnwatched(ctx context.Context) {
 		case <-time.After(unwatchedInterval):
 		}
 		if len(d.history.since(time.Now().Add(-unwatchedInterval/2).UnixMilli())) == 0 {
-			_, _ = d.sample(ctx) // a failure shows as a gap in the charts
+			d.samplePools(ctx)
 		}
 	}
+}
+
+// samplePools reads no job. A failure shows as a gap in the charts.
+func (d *dashboard) samplePools(ctx context.Context) {
+	var pools []operate.PoolStatus
+	for name := range d.operator.Config.Pools {
+		// With no limit to set, Limit only reads.
+		if pool, err := d.operator.Limit(ctx, name, ledger.Limit{}, false); err == nil {
+			pools = append(pools, pool)
+		}
+	}
+	d.history.add(pools)
 }
