@@ -3,9 +3,12 @@ package snapshot_test
 import (
 	"bufio"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/jaguchi/jaguchi/internal/blob"
@@ -27,19 +30,36 @@ func BenchmarkChurn(b *testing.B) {
 	w := newWorld(b)
 	w.pipeline.Engine, w.pipeline.SQL = config.EngineDuckDB, "SELECT id, '1' AS member FROM upload"
 	w.pipeline.Input = config.Input{Header: new(false), Names: []string{"id"}}
-	first := 0
-	full := w.compareList(b, first)
+	store, first := &disk{dir: b.TempDir()}, 0
+	full := w.compareList(b, store, first)
 	var writes int64
 	for b.Loop() {
 		first += *benchRows / 100
-		writes = w.compareList(b, first)
+		writes = w.compareList(b, store, first)
 	}
 	b.ReportMetric(100*float64(writes)/float64(full), "%written")
-	b.ReportMetric(float64(len(w.bucket.files[manifestURL]))/float64(full), "manifest-B/row")
+}
+
+// disk keeps the one manifest out of the memory that is measured.
+type disk struct {
+	blob.Store
+	dir string
+}
+
+func (d *disk) Open(_ context.Context, ref blob.Ref) (io.ReadCloser, error) {
+	return os.Open(filepath.Join(d.dir, ref.Name))
+}
+
+func (d *disk) Put(_ context.Context, ref blob.Ref, write func(io.Writer) error) error {
+	f, err := os.Create(filepath.Join(d.dir, ref.Name))
+	if err != nil {
+		return err
+	}
+	return errors.Join(write(f), f.Close())
 }
 
 // compareList returns the number of rows to write.
-func (w *world) compareList(b *testing.B, first int) int64 {
+func (w *world) compareList(b *testing.B, store blob.Store, first int) int64 {
 	dir, err := scratch.New(b.TempDir(), scratch.DefaultLimit)
 	w.must(err)
 	defer dir.Remove()
@@ -60,7 +80,7 @@ func (w *world) compareList(b *testing.B, first int) int64 {
 	defer staged.Close()
 	w.must(err)
 	diff, err := snapshot.Compare(b.Context(), snapshot.Input{
-		Pipeline: &w.pipeline, Plan: staged.Plan, Rows: staged.Rows, Series: &w.series, Store: &w.bucket, Scratch: dir})
+		Pipeline: &w.pipeline, Plan: staged.Plan, Rows: staged.Rows, Series: &w.series, Store: store, Scratch: dir})
 	w.must(err)
 	defer diff.Close()
 	w.must(diff.Save(b.Context(), blob.Ref{Bucket: "state", Name: "manifest"}))

@@ -249,7 +249,7 @@ func (d *Diff) Guard() error {
 	case before+d.Added == 0:
 		return fault.Permanentf("the snapshot is empty; if that is meant, approve it with `jaguchi retry --force`")
 	case d.Added+d.Changed+d.Unchanged == 0:
-		return fault.Permanentf("the snapshot is empty, and would remove all %d rows of its series; approve it with `jaguchi retry --force`", before)
+		return fault.Permanentf("the snapshot is empty, and would remove every row of its series (%d); approve it with `jaguchi retry --force`", before)
 	case float64(d.Removed)*100 > limit*float64(before):
 		return fault.Permanentf("the snapshot would remove %d of %d rows (%.1f%%), and max_delete_percent is %g; approve it with `jaguchi retry --force`",
 			d.Removed, before, 100*float64(d.Removed)/float64(before), limit)

@@ -162,7 +162,7 @@ func TestGuards(t *testing.T) {
 
 	w.pipeline.MaxDeletePercent = 100
 	_, err = w.run(list(0, 0, "x"), attempt{})
-	wantPermanent(t, err, "would remove all 100 rows")
+	wantPermanent(t, err, "would remove every row of its series (100)")
 	w.mustHold(list(0, 100, "x"))
 
 	_, err = w.run(list(0, 0, "x"), attempt{force: true})

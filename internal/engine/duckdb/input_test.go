@@ -276,6 +276,7 @@ func TestRefusedFiles(t *testing.T) {
 		{"utf16.csv", utf16("id,v\n", unicode.LittleEndian, unicode.IgnoreBOM), "input.charset"},
 		{"no-key.csv", "user,v\n1,a\n", `the columns are "user", "v"`},
 		{"wide.csv", "id" + wideCSV.String(), "the limit is 10000"},
+		{"wider.csv", "id" + strings.Repeat(wideCSV.String(), 10), "the limit is 10000"},
 		{"wide.jsonl", `{"id":1` + wideJSON.String() + "}", "limit of 10000"},
 		{"long.csv", "id,v\n1," + strings.Repeat("a", input.MaxLineBytes+1<<20), "line 2: the row is longer than"},
 		{"cut.json", `[{"id":1},`, "ends before"},

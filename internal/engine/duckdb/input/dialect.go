@@ -101,6 +101,9 @@ func (l *loader) sample(t *text, delimiter string) []sampled {
 			continue
 		}
 		r := sampled{dialect: dialect{delimiter, s.start}, fields: len(s.fields), filled: s.filled()}
+		if s.flaw == tooWide { // not a reason to prefer another delimiter
+			r.fields = maxFields
+		}
 		for _, field := range s.fields {
 			name := fold(string(field))
 			if _, ok := l.names.spelling[name]; ok {

@@ -4,10 +4,14 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+
+	"github.com/jaguchi/jaguchi/internal/cells"
 )
 
 // maxFields is above cells.MaxColumns, since a spreadsheet may pad its rows to 16,384 fields.
 const maxFields = 20_000
+
+var tooWide = fmt.Sprintf("the row has more than %d fields; the limit is %d columns", maxFields, cells.MaxColumns)
 
 // splitter cuts text into the records of RFC 4180. Unlike encoding/csv it
 // copies nothing, takes CR as a line end, bounds a record, and takes a quote
@@ -58,7 +62,7 @@ func (s *splitter) split() bool {
 	buf, at, lines := s.buf, s.pos, int64(1)
 	for {
 		if len(s.fields) == maxFields {
-			return s.flawed(fmt.Sprintf("the row has more than %d fields", maxFields))
+			return s.flawed(tooWide)
 		}
 		var field []byte
 		quoted := false
