@@ -54,7 +54,7 @@ type Object struct {
 type Store interface {
 	// Stat describes the generation that ref names.
 	Stat(ctx context.Context, ref Ref) (Object, error)
-	// Open reads the bytes of that generation as stored. A read fails rather
+	// Open reads that generation, less any Content-Encoding. A read fails rather
 	// than return bytes of another generation.
 	Open(ctx context.Context, ref Ref) (io.ReadCloser, error)
 	// List yields the live objects whose names start with prefix.Name, by name.

@@ -47,8 +47,7 @@ func (g GCS) Stat(ctx context.Context, ref Ref) (Object, error) {
 
 // Open implements Store.
 func (g GCS) Open(ctx context.Context, ref Ref) (io.ReadCloser, error) {
-	// Stored bytes can be checksummed and resumed; transcoded ones cannot.
-	r, err := g.handle(ref).ReadCompressed(true).NewReader(ctx)
+	r, err := g.handle(ref).NewReader(ctx)
 	if err != nil {
 		return nil, classify("read", ref, err)
 	}
