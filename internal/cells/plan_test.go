@@ -78,7 +78,7 @@ func TestAddresses(t *testing.T) {
 	} {
 		var got []string
 		for _, column := range compile(t, c.pipeline, c.schema...).Columns {
-			got = append(got, column.Name()+">"+column.Address.String())
+			got = append(got, column.Name()+">"+column.String())
 		}
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("got %s, want %s", got, c.want)

@@ -62,7 +62,7 @@ func (d *disk) Put(_ context.Context, ref blob.Ref, write func(io.Writer) error)
 func (w *world) compareList(b *testing.B, store blob.Store, first int) int64 {
 	dir, err := scratch.New(b.TempDir(), scratch.DefaultLimit)
 	w.must(err)
-	defer dir.Remove()
+	defer func() { _ = dir.Remove() }()
 	ids := engine.File{Name: "ids.txt", Open: func(context.Context) (io.ReadCloser, error) {
 		r, pipe := io.Pipe()
 		go func() {
@@ -77,8 +77,8 @@ func (w *world) compareList(b *testing.B, store blob.Store, first int) int64 {
 	w.now = w.now.Add(day)
 	staged, err := stage.Run(b.Context(), stage.Input{Uploaded: w.now,
 		Job: &bigquery.Job{Request: engine.Request{Pipeline: &w.pipeline, Files: []engine.File{ids}, Scratch: dir}}})
-	defer staged.Close()
 	w.must(err)
+	defer staged.Close()
 	diff, err := snapshot.Compare(b.Context(), snapshot.Input{
 		Pipeline: &w.pipeline, Plan: staged.Plan, Rows: staged.Rows, Series: &w.series, Store: store, Scratch: dir})
 	w.must(err)

@@ -117,7 +117,7 @@ func (w *world) run(u upload, a attempt) (outcome, error) {
 	ctx := context.Background()
 	dir, err := scratch.New("", scratch.DefaultLimit)
 	w.must(err)
-	defer dir.Remove()
+	defer func() { _ = dir.Remove() }()
 	rows := spool.New(dir)
 	defer rows.Close()
 	plan := w.stage(u, rows)

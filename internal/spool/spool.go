@@ -8,6 +8,7 @@ package spool
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -119,7 +120,7 @@ func (s *Spool) rows(p partition) iter.Seq2[cells.Row, error] {
 		r := Reader{spool: s, current: p}
 		for {
 			row, err := r.Next()
-			if err == io.EOF || !yield(row, err) || err != nil {
+			if errors.Is(err, io.EOF) || !yield(row, err) || err != nil {
 				return
 			}
 		}
@@ -157,6 +158,9 @@ func (r *Reader) refill() error {
 		b := p.blocks[0]
 		s.readBuffer = slices.Grow(s.readBuffer[:0], b.size)[:b.size]
 		if _, err := s.file.ReadAt(s.readBuffer, b.offset); err != nil {
+			if errors.Is(err, io.EOF) { // must not pass for the end of the rows
+				err = io.ErrUnexpectedEOF
+			}
 			return fmt.Errorf("read staged rows: %w", err)
 		}
 		r.unread, p.blocks = s.readBuffer, p.blocks[1:]

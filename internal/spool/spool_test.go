@@ -153,3 +153,18 @@ func TestOneKeySpillsUpToTheScratchLimit(t *testing.T) {
 		t.Errorf("got %v after %d bytes", err, added)
 	}
 }
+
+func TestShortFileIsNotTheEndOfTheRows(t *testing.T) {
+	dir, err := scratch.New(t.TempDir(), scratch.DefaultLimit)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := spool.New(dir)
+	defer s.Close()
+	if err := errors.Join(s.Add(row(1, 100_000)), os.Truncate(dir.Path("spool"), 10)); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.Reader(0).Next(); err == nil || errors.Is(err, io.EOF) {
+		t.Errorf("got %v", err)
+	}
+}

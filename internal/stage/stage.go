@@ -104,7 +104,7 @@ func (s *Staged) readAndCheck(ctx context.Context, in Input) (err error) {
 		return err
 	}
 	// A file whose columns have moved must give the same rows.
-	slices.SortFunc(s.Plan.Columns, func(a, b cells.Column) int { return strings.Compare(a.Address.String(), b.Address.String()) })
+	slices.SortFunc(s.Plan.Columns, func(a, b cells.Column) int { return strings.Compare(a.String(), b.String()) })
 	if in.Fit != nil {
 		if err := in.Fit(ctx, s.Plan); err != nil {
 			return err

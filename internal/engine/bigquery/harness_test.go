@@ -274,7 +274,7 @@ func (j *testJob) collect(ctx context.Context, result engine.Result) (outcome, e
 		for _, column := range plan.Columns {
 			var value []byte
 			value, values = values.Next()
-			out.Cells[cellID(string(key), column.Address.String(), micros)] = string(value)
+			out.Cells[cellID(string(key), column.String(), micros)] = string(value)
 		}
 	}
 	slices.Sort(out.Bad)

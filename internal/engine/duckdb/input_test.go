@@ -285,7 +285,7 @@ func TestRefusedFiles(t *testing.T) {
 	} {
 		t.Run(c[0], func(t *testing.T) { newJob(t, config.Pipeline{}, file(c[0], c[1])).mustRefuse(t, c[2]) })
 	}
-	newJob(t, config.Pipeline{Input: config.Input{Columns: declared{"nmae": config.TypeInt64}}}, file("a.csv", cleanCSV)).mustRefuse(t, `no column "nmae"`)
+	newJob(t, config.Pipeline{Input: config.Input{Columns: declared{"nickname": config.TypeInt64}}}, file("a.csv", cleanCSV)).mustRefuse(t, `no column "nickname"`)
 
 	for _, content := range []string{gzipped("id,v\n" + strings.Repeat("\n", 2<<20)), "id,v\n" + strings.Repeat("1,a\n", 1<<18)} {
 		j := newJob(t, config.Pipeline{}, file("big.csv", content))

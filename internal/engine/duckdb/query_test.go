@@ -102,7 +102,7 @@ func TestRefusedSQL(t *testing.T) {
 	}
 	for _, c := range [][2]string{
 		{"SELEC 1", "Parser Error"},
-		{"SELECT id, nmae FROM upload", "nmae"},
+		{"SELECT id, nickname FROM upload", "nickname"},
 		{"SELECT id,\nCAST(name AS INT) AS n FROM upload", "LINE 2: CAST(name"},
 		{"SELECT id, @segment AS v FROM upload", "write $segment"},
 		{"SELECT id, $other AS v FROM upload", "no capture {other}"},
