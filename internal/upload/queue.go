@@ -31,13 +31,7 @@ func Publish(ctx context.Context, clients *cloud.Clients, cfg *config.Config, jo
 	for some := range slices.Chunk(jobs, messagesPerPublish) {
 		publish := &pubsubpb.PublishRequest{Topic: "projects/" + cfg.Project + "/topics/" + cfg.Topic}
 		for _, job := range some {
-			ref := job.Ref()
-			data, err := json.Marshal(request{
-				Bucket:     ref.Bucket,
-				Name:       ref.Name,
-				Generation: json.Number(strconv.FormatInt(ref.Generation, 10)),
-				Pipeline:   job.Pipeline,
-			})
+			data, err := json.Marshal(requestFor(job))
 			if err != nil {
 				return err
 			}
@@ -50,4 +44,9 @@ func Publish(ctx context.Context, clients *cloud.Clients, cfg *config.Config, jo
 		}
 	}
 	return nil
+}
+
+func requestFor(job *ledger.Job) request {
+	ref := job.Ref()
+	return request{Bucket: ref.Bucket, Name: ref.Name, Generation: json.Number(strconv.FormatInt(ref.Generation, 10)), Pipeline: job.Pipeline}
 }
