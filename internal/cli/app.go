@@ -3,13 +3,16 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/vbauerster/mpb/v8"
 
 	"github.com/jaguchi/jaguchi/internal/cloud"
 	"github.com/jaguchi/jaguchi/internal/config"
@@ -25,8 +28,16 @@ type app struct {
 	stdout, stderr io.Writer
 	configPath     string
 	local, json    bool
+	// streaming is for a command with many results, which each get one line of JSON.
+	streaming bool
+	// jsonLog, if set, takes the command's error too, so that stderr stays all JSON.
+	jsonLog *slog.Logger
+	// display is nil unless the terminal has room for progress bars.
+	display *mpb.Progress
 
 	cfg *config.Config
+	// remote is set once the command has turned to Google Cloud.
+	remote bool
 	// services is nil unless the command is local and has connected.
 	services *local.Services
 	closers  []func() error
@@ -44,6 +55,9 @@ func (a *app) close() error {
 func (a *app) loadConfig() (err error) {
 	if a.cfg == nil {
 		a.cfg, err = config.Load(a.configPath)
+	}
+	if errors.Is(err, fs.ErrNotExist) && !exists(a.configPath) {
+		return fmt.Errorf("there is no %s; name your settings with -c FILE, or start a project with 'jaguchi init'", a.configPath)
 	}
 	return err
 }
@@ -72,6 +86,7 @@ func (a *app) clients(ctx context.Context) (*cloud.Clients, error) {
 		return nil, err
 	}
 	if !a.local {
+		a.remote = true
 		clients := &cloud.Clients{Project: a.cfg.Project, Endpoints: cloud.EndpointsFromEnv()}
 		a.closers = append(a.closers, clients.Close)
 		return clients, nil
@@ -130,6 +145,13 @@ func (a *app) modelBigQuery() error {
 
 func (a *app) pipelineNames() []string { return slices.Sorted(maps.Keys(a.cfg.Pipelines)) }
 func (a *app) poolNames() []string     { return slices.Sorted(maps.Keys(a.cfg.Pools)) }
+
+// noteIfNoDev says what it takes to run jobs that were queued with dev stopped.
+func (a *app) noteIfNoDev(jobs []*ledger.Job) {
+	if a.local && a.services.Host && slices.ContainsFunc(jobs, func(job *ledger.Job) bool { return !job.State.Final() }) {
+		a.notef("No worker is running; `jaguchi dev` starts one.")
+	}
+}
 
 // completeName completes a command's first argument with names from the settings.
 func (a *app) completeName(sources ...func() []string) cobra.CompletionFunc {

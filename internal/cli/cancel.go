@@ -2,7 +2,7 @@ package cli
 
 import (
 	"errors"
-	"fmt"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -13,9 +13,9 @@ func (a *app) cancelCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "cancel ID...",
 		Short:             "Stop jobs for good, and their BigQuery jobs too",
-		Long:              "Stop jobs for good, and their BigQuery jobs too. Rows that they have written stay.",
+		Long:              "Stop jobs for good, and their BigQuery jobs too. Rows that they have written stay.\nCancelling a failed job takes it off the failed list.",
 		Example:           "  jaguchi cancel 3f9a1c",
-		Args:              cobra.MinimumNArgs(1),
+		Args:              takes(1, math.MaxInt),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, ids []string) error {
 			operator, err := a.connect(cmd.Context())
@@ -25,7 +25,7 @@ func (a *app) cancelCommand() *cobra.Command {
 			return a.forEachJob(ids, func(id string) (*ledger.Job, error) {
 				job, err := operator.Cancel(cmd.Context(), id)
 				if job != nil && job.CancelRequested {
-					fmt.Fprintf(a.stderr, "Job %s is under way; its worker will cancel it within seconds.\n", job.ID)
+					a.notef("Job %s is under way, so a worker must stop it; `jaguchi job %[1]s` shows when one has.", job.ID)
 				}
 				return job, err
 			})
@@ -43,5 +43,6 @@ func (a *app) forEachJob(ids []string, act func(id string) (*ledger.Job, error))
 			changed = append(changed, job)
 		}
 	}
+	defer a.noteIfNoDev(changed)
 	return errors.Join(append(errs, a.showJobLines(changed))...)
 }

@@ -2,8 +2,7 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
+	"io"
 	"log/slog"
 	"path/filepath"
 	"slices"
@@ -29,7 +28,7 @@ func (a *app) devCommand() *cobra.Command {
 gs://NAME/ is the folder buckets/NAME/ beside the settings; state is kept in .jaguchi/.`,
 		Example: `  jaguchi dev            # load each file as it appears, until Ctrl-C
   jaguchi dev --once     # load what is there, then exit`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return d.run(cmd.Context()) },
 	}
 	cmd.Flags().BoolVar(&d.once, "once", false, "load what is there and exit, with status 1 if a job failed")
@@ -45,12 +44,12 @@ type dev struct {
 	disk   scratchFlags
 
 	operator *operate.Operator
-	bars     *progressBars
 	printing sync.Mutex
 }
 
 func (d *dev) run(ctx context.Context) (err error) {
-	d.local = true
+	d.local, d.streaming = true, !d.once
+	d.makeRoomForBars()
 	if err := d.loadConfig(); err != nil {
 		return err
 	}
@@ -69,8 +68,8 @@ func (d *dev) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	d.bars = d.showProgress(ctx, d.operator.Ledger)
-	defer d.bars.stop()
+	stopBars := d.showProgress(ctx, d.operator.Ledger)
+	defer stopBars()
 	waiting, err := d.queueWhatIsThere(ctx)
 	if err != nil {
 		return err
@@ -101,7 +100,7 @@ func (d *dev) queueWhatIsThere(ctx context.Context) (waiting []*ledger.Job, err 
 		}
 	}
 	if failedBefore > 0 {
-		fmt.Fprintf(d.stderr, "%s failed earlier and will not run again unasked: see `jaguchi jobs --local --state failed`.\n", count(failedBefore, "job"))
+		d.notef("%s failed earlier and will not run again unasked; see `jaguchi jobs --state failed`.", count(failedBefore, "job"))
 	}
 	for job, err := range d.operator.Ledger.All(ctx, ledger.Filter{States: []ledger.State{ledger.Queued, ledger.Running}}) {
 		if err != nil {
@@ -135,11 +134,8 @@ func (d *dev) record(ctx context.Context, object blob.Object) ([]*ledger.Job, er
 func (d *dev) report(job *ledger.Job) {
 	d.printing.Lock()
 	defer d.printing.Unlock()
-	switch {
-	case !d.json:
-		printJob(d.bars.stdout, job)
-	case !d.once:
-		_ = json.NewEncoder(d.stdout).Encode(job) // as with text, a closed pipe does not stop the loads
+	if !d.json || d.streaming {
+		_ = show(d.app, job, func(w io.Writer) { printJob(w, job) }) // lost output is no reason to stop loading
 	}
 }
 
@@ -158,7 +154,7 @@ func (d *dev) drain(ctx context.Context, w *worker.Worker, waiting []*ledger.Job
 			return err
 		}
 	} else {
-		fmt.Fprintf(d.stderr, "Nothing new to load in %s.\n", printable(d.buckets()))
+		d.notef("Nothing new to load in %s.", d.buckets())
 	}
 	if d.json {
 		if err := d.showJobLines(ended); err != nil {
@@ -173,7 +169,7 @@ func (d *dev) serve(ctx context.Context, w *worker.Worker) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(d.stderr, "Watching %s. Dashboard: http://%s/\n", printable(d.buckets()), listener.Addr())
+	d.notef("Watching %s for uploads, until Ctrl-C. Dashboard: http://%s/", d.buckets(), listener.Addr())
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return w.Run(running) })
 	group.Go(func() error { return web.Serve(running, listener, d.operator) })
@@ -193,4 +189,4 @@ func (d *dev) serve(ctx context.Context, w *worker.Worker) error {
 	return nil
 }
 
-func (d *dev) buckets() string { return filepath.Join(filepath.Dir(d.configPath), "buckets") }
+func (d *dev) buckets() string { return filepath.Join(filepath.Dir(d.configPath), "buckets") + "/" }

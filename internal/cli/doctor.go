@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 
@@ -16,7 +17,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		Long: `Check every resource, setting and permission that the settings need, and print
 the command that fixes each problem. The permissions are those of whoever runs it.`,
 		Example: "  jaguchi doctor -c production.yaml",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			clients, err := a.clients(cmd.Context())
 			if err != nil {
@@ -40,8 +41,11 @@ the command that fixes each problem. The permissions are those of whoever runs i
 				fmt.Fprintf(w, "\n%d ok, %s, %d failed, %d not checked\n", totals[doctor.StatusOK],
 					count(totals[doctor.StatusWarning], "warning"), totals[doctor.StatusFailed], totals[doctor.StatusNotChecked])
 			})
-			if err == nil && totals[doctor.StatusFailed] > 0 {
-				err = fmt.Errorf("%s failed", count(totals[doctor.StatusFailed], "check"))
+			switch {
+			case totals[doctor.StatusFailed] > 0:
+				return errors.Join(err, fmt.Errorf("%s failed", count(totals[doctor.StatusFailed], "check")))
+			case totals[doctor.StatusNotChecked] == len(findings):
+				return errors.Join(err, errors.New("nothing could be checked"))
 			}
 			return err
 		},

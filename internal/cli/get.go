@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -13,7 +14,7 @@ import (
 )
 
 // getTimeout turns the client's endless retries into an error.
-const getTimeout = 30 * time.Second
+const getTimeout = 10 * time.Second
 
 func (a *app) getCommand() *cobra.Command {
 	return &cobra.Command{
@@ -21,7 +22,7 @@ func (a *app) getCommand() *cobra.Command {
 		Short: "Show a row's newest cells in a pipeline's table",
 		Example: `  jaguchi get --local profiles 007
   jaguchi get profiles 007 --json`,
-		Args:              cobra.ExactArgs(2),
+		Args:              takes(2, 2),
 		ValidArgsFunction: a.completeName(a.pipelineNames),
 		RunE:              func(cmd *cobra.Command, args []string) error { return a.get(cmd.Context(), args[0], args[1]) },
 	}
@@ -31,6 +32,9 @@ func (a *app) get(ctx context.Context, pipelineName, key string) error {
 	pipeline, err := a.pipeline(pipelineName)
 	if err != nil {
 		return err
+	}
+	if key == "" {
+		return misusef("the key is empty")
 	}
 	to := pipeline.To
 	if to.Table == "" {
@@ -48,6 +52,8 @@ func (a *app) get(ctx context.Context, pipelineName, key string) error {
 	defer cancel()
 	row, err := client.Open(to.Table).ReadRow(ctx, key, bigtable.RowFilter(bigtable.LatestNFilter(1)))
 	switch {
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return fmt.Errorf("read table %s: Bigtable did not answer in %s", to.Table, getTimeout)
 	case err != nil:
 		return fmt.Errorf("read table %s: %w", to.Table, err)
 	case len(row) == 0:
@@ -59,13 +65,13 @@ func (a *app) get(ctx context.Context, pipelineName, key string) error {
 	}
 	values := map[string]string{}
 	for _, item := range items {
-		values[item.Column] = cellText(item.Value)
+		values[cellText([]byte(item.Column))] = cellText(item.Value)
 	}
 	return show(a, values, func(w io.Writer) {
-		t := newTable(w, "COLUMN", "VALUE", "TIMESTAMP")
-		defer t.Flush()
+		t := newTable("COLUMN", "TIMESTAMP", "VALUE")
+		defer t.print(w)
 		for _, item := range items {
-			t.row(item.Column, values[item.Column], item.Timestamp.Time().UTC().Format(time.RFC3339Nano))
+			t.row(item.Column, item.Timestamp.Time().UTC().Format("2006-01-02T15:04:05.000Z"), string(item.Value))
 		}
 	})
 }

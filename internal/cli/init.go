@@ -26,7 +26,7 @@ func (a *app) initCommand() *cobra.Command {
 		Use:     "init [DIR]",
 		Short:   "Write a small working project",
 		Example: "  jaguchi init demo && cd demo && jaguchi dev --once",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    takes(0, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			dir := filepath.Join(append(args, ".")...)
 			written, err := writeProject(dir)
@@ -37,7 +37,10 @@ func (a *app) initCommand() *cobra.Command {
 				for _, path := range written {
 					fmt.Fprintln(w, "wrote", printable(path))
 				}
-				fmt.Fprintf(w, "\nNext, in %s:\n  jaguchi dev --once\n  jaguchi get --local profiles 007\n", printable(dir))
+				if fmt.Fprintln(w, "\nNext:"); dir != "." {
+					fmt.Fprintln(w, "  cd", printable(shellWord(dir)))
+				}
+				fmt.Fprintln(w, "  jaguchi dev --once\n  jaguchi get --local profiles 007")
 			})
 		},
 	}

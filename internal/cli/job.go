@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -18,9 +19,12 @@ func (a *app) jobCommand() *cobra.Command {
 		Use:               "job ID",
 		Short:             "Show one job: its progress, what it waits for, its bad rows and its timeline",
 		Example:           "  jaguchi job 3f9a1c   # the start of an ID is enough",
-		Args:              cobra.ExactArgs(1),
+		Args:              takes(1, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if strings.HasPrefix(args[0], "gs://") {
+				return misusef("%s", a.aimed("job takes an ID; `jaguchi jobs --object "+shellWord(args[0])+"` lists an object's jobs"))
+			}
 			operator, err := a.connect(cmd.Context())
 			if err != nil {
 				return err
@@ -29,13 +33,14 @@ func (a *app) jobCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			detail.WaitingFor = a.aimed(detail.WaitingFor)
 			return show(a, detail, func(w io.Writer) { printDetail(w, detail) })
 		},
 	}
 }
 
 func printDetail(w io.Writer, job *operate.Detail) {
-	t := newTable(w)
+	t := newTable()
 	field := func(name, value string) {
 		if value != "" {
 			t.row(name, value)
@@ -48,7 +53,7 @@ func printDetail(w io.Writer, job *operate.Detail) {
 		field("Upload", fmt.Sprintf("generation %d, %s, %s", job.Generation, humanize.IBytes(uint64(job.Size)), job.UploadedAt.Local().Format(time.RFC3339)))
 	}
 	if job.Payload != nil {
-		field("Message", fmt.Sprintf("%.500s", job.Payload.Data))
+		field("Message", shorten(string(job.Payload.Data), 500))
 	}
 	field("Series", job.Series)
 	field("State", string(job.State))
@@ -65,17 +70,20 @@ func printDetail(w io.Writer, job *operate.Detail) {
 	field("Waiting for", job.WaitingFor)
 	field("Error", job.Error)
 	field("Bad rows", job.BadRowsFile)
-	t.Flush()
+	t.print(w)
 
-	printBadRows(w, job.FirstBadRows)
+	if len(job.FirstBadRows) > 0 {
+		fmt.Fprintln(w)
+		printBadRows(w, job.FirstBadRows)
+	}
 	if job.Steps != nil {
 		fmt.Fprintln(w)
-		t = newTable(w, "BIGQUERY JOB", "STATE", "QUEUED", "SLOT TIME", "BILLED", "ERROR")
+		t = newTable("BIGQUERY JOB", "STATE", "QUEUED", "SLOT TIME", "BILLED", "ERROR")
 		millis := func(n int64) string { return (time.Duration(n) * time.Millisecond).String() }
 		for _, step := range job.Steps {
 			t.row(step.Location+"."+step.ID, string(step.State), millis(step.QueueMillis), millis(step.SlotMillis), humanize.IBytes(uint64(step.BytesBilled)), step.Error)
 		}
-		t.Flush()
+		t.print(w)
 	}
 	fmt.Fprintln(w, "\nTimeline")
 	for _, event := range job.Timeline {
@@ -84,9 +92,7 @@ func printDetail(w io.Writer, job *operate.Detail) {
 }
 
 func printBadRows(w io.Writer, rows []engine.BadRow) {
-	if len(rows) > 0 {
-		fmt.Fprintln(w, "\nFirst bad rows")
-	}
+	fmt.Fprintln(w, "First bad rows")
 	for _, row := range rows {
 		if fmt.Fprintln(w, " ", printable(row.String())); row.Text != "" {
 			fmt.Fprintln(w, "   ", printable(row.Text))

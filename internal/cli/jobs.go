@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"fmt"
+	"cmp"
 	"io"
 	"slices"
 	"strconv"
@@ -22,13 +22,25 @@ func (a *app) registerFilter(cmd *cobra.Command, f *filterFlags) {
 	cmd.Flags().StringVar(&f.pipeline, "pipeline", "", "only jobs of the pipeline `NAME`")
 	cmd.Flags().StringVar(&f.object, "object", "", "only jobs whose object starts with this gs:// `URL`")
 	cmd.Flags().StringSliceVar(&f.states, "state", nil, "only jobs in these `STATES`, separated by commas")
-	var states []string
-	for _, state := range ledger.States() {
-		states = append(states, string(state))
-	}
 	// These fail only for an unknown flag.
-	_ = cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(states, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(stateNames(), cobra.ShellCompDirectiveNoFileComp))
 	_ = cmd.RegisterFlagCompletionFunc("pipeline", a.completeName(a.pipelineNames))
+}
+
+func stateNames() (names []string) {
+	for _, state := range ledger.States() {
+		names = append(names, string(state))
+	}
+	return names
+}
+
+// checkPipeline is for a filter that chose nothing. Until then any name will
+// do, since the ledger keeps the jobs of pipelines that the settings have lost.
+func (a *app) checkPipeline(filter ledger.Filter) (err error) {
+	if filter.Pipeline != "" {
+		_, err = a.pipeline(filter.Pipeline)
+	}
+	return err
 }
 
 func (f *filterFlags) filter() (ledger.Filter, error) {
@@ -38,7 +50,7 @@ func (f *filterFlags) filter() (ledger.Filter, error) {
 	}
 	for _, state := range f.states {
 		if !slices.Contains(ledger.States(), ledger.State(state)) {
-			return filter, misusef("%q is not a state; the states are %v", state, ledger.States())
+			return filter, misusef("%q is not a state; the states are %s", state, strings.Join(stateNames(), ", "))
 		}
 		filter.States = append(filter.States, ledger.State(state))
 	}
@@ -52,10 +64,11 @@ func (a *app) jobsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "jobs",
 		Short: "List jobs, newest first",
+		Long:  "List jobs, newest first. With --object they go by object, and newest first within one.",
 		Example: `  jaguchi jobs --state failed
   jaguchi jobs --object gs://uploads/profiles/today.csv   # is this file live?
   jaguchi jobs --pipeline profiles --limit 1000 --json`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			filter, err := chosen.filter()
 			if err != nil {
@@ -72,10 +85,7 @@ func (a *app) jobsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if page.Next != "" {
-				defer fmt.Fprintf(a.stderr, "There are more: add --after %s\n", page.Next)
-			}
-			return show(a, page.Jobs, func(w io.Writer) { printJobTable(w, page.Jobs) })
+			return a.showPage(page, filter)
 		},
 	}
 	a.registerFilter(cmd, &chosen)
@@ -84,10 +94,27 @@ func (a *app) jobsCommand() *cobra.Command {
 	return cmd
 }
 
+func (a *app) showPage(page ledger.Page, filter ledger.Filter) error {
+	if len(page.Jobs) > 0 {
+		if page.Next != "" {
+			defer a.notef("There are more: add --after %s", page.Next)
+		}
+		return show(a, page.Jobs, func(w io.Writer) { printJobTable(w, page.Jobs) })
+	}
+	if err := a.checkPipeline(filter); err != nil {
+		return err
+	}
+	return show(a, page.Jobs, func(io.Writer) {
+		if a.notef("No jobs."); filter.Object != "" && filter.States == nil {
+			a.notef("If the object is there, its message has not arrived; `jaguchi submit %s` queues it.", shellWord(filter.Object))
+		}
+	})
+}
+
 func printJobTable(w io.Writer, jobs []*ledger.Job) {
-	t := newTable(w, "ID", "PIPELINE", "STATE", "ATTEMPTS", "QUEUED", "OBJECT", "RESULT")
-	defer t.Flush()
+	t := newTable("ID", "PIPELINE", "STATE", "ATTEMPTS", "RECORDED", "OBJECT", "RESULT")
+	defer t.print(w)
 	for _, job := range jobs {
-		t.row(job.ID, job.Pipeline, string(job.State), strconv.Itoa(job.Attempts), ago(job.QueuedAt), job.Object, fmt.Sprintf("%.120s", summary(job)))
+		t.row(job.ID, cmp.Or(job.Pipeline, "-"), string(job.State), strconv.Itoa(job.Attempts), ago(job.QueuedAt), cmp.Or(job.Object, "-"), shorten(summary(job), 120))
 	}
 }

@@ -19,7 +19,7 @@ A lower rate applies at once. Fewer jobs applies as running ones end.`,
 		Example: `  jaguchi limit default --max-rows-per-second 5000
   jaguchi limit default --max-jobs 1
   jaguchi limit default --clear`,
-		Args:              cobra.ExactArgs(1),
+		Args:              takes(1, 1),
 		ValidArgsFunction: a.completeName(a.poolNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			for flag, value := range map[string]int{"max-jobs": limit.MaxJobs, "max-rows-per-second": limit.MaxRowsPerSecond} {

@@ -1,20 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
-	"os"
-	"strconv"
+	"regexp"
 	"strings"
-	"text/tabwriter"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
-	"golang.org/x/term"
 
+	"github.com/jaguchi/jaguchi/internal/config"
 	"github.com/jaguchi/jaguchi/internal/ledger"
 )
 
@@ -24,67 +22,44 @@ func show[T any](a *app, result T, text func(io.Writer)) error {
 		text(a.stdout)
 		return nil
 	}
-	encoder := json.NewEncoder(a.stdout)
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(result)
-}
-
-// printable escapes whatever a terminal would obey or hide.
-func printable(text string) string {
-	return escape(text, func(r rune) bool { return unicode.IsGraphic(r) })
-}
-
-// printableLines is printable for text that is meant to span lines.
-func printableLines(text string) string {
-	return escape(text, func(r rune) bool { return unicode.IsGraphic(r) || r == '\n' || r == '\t' })
-}
-
-// cellText returns stored bytes as they are if they are UTF-8, which is all
-// that JSON can hold, and otherwise with escapes.
-func cellText(value []byte) string {
-	if utf8.Valid(value) {
-		return string(value)
+	if !a.streaming {
+		encoder.SetIndent("", "  ")
 	}
-	return escape(string(value), func(r rune) bool { return r < utf8.RuneSelf && unicode.IsGraphic(r) && r != '\\' })
-}
-
-func escape(text string, keep func(rune) bool) string {
-	var out strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if keep(r) && (r != utf8.RuneError || size > 1) {
-			out.WriteString(text[:size])
-		} else {
-			quoted := strconv.QuoteToASCII(text[:size])
-			out.WriteString(quoted[1 : len(quoted)-1])
-		}
-		text = text[size:]
+	if err := encoder.Encode(result); err != nil {
+		return err
 	}
-	return out.String()
+	_, err := io.WriteString(a.stdout, printableJSON(encoded.String()))
+	return err
 }
 
-// table aligns columns, and makes every cell printable.
-type table struct{ *tabwriter.Writer }
+// notef tells the user something that is no part of the result.
+func (a *app) notef(format string, args ...any) {
+	fmt.Fprintln(a.stderr, printable(a.aimed(fmt.Sprintf(format, args...))))
+}
 
-func newTable(w io.Writer, heading ...string) table {
-	t := table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
-	if heading != nil {
-		t.row(heading...)
+// aimed adds this run's --local and -c to each `jaguchi ...` that text suggests,
+// so that a pasted command never reaches another deployment.
+func (a *app) aimed(text string) string {
+	command := "`jaguchi "
+	if a.configPath != config.FileName {
+		command += "-c " + shellWord(a.configPath) + " "
 	}
-	return t
-}
-
-func (t table) row(cells ...string) {
-	for i, cell := range cells {
-		cells[i] = printable(cell)
+	if a.local {
+		command += "--local "
 	}
-	fmt.Fprintln(t, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+	return strings.ReplaceAll(text, "`jaguchi ", command)
 }
 
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
+var plainWord = regexp.MustCompile(`^[\w./:=-]+$`)
+
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 func ago(t time.Time) string {
@@ -130,7 +105,7 @@ func summary(job *ledger.Job) string {
 
 // printJob prints a job on a line of its own, for output that comes a job at a time.
 func printJob(w io.Writer, job *ledger.Job) {
-	line := fmt.Sprintf("%-10s %s  %s  %s  %s", job.State, job.ID, job.Pipeline, job.Object, summary(job))
+	line := fmt.Sprintf("%-10s %s  %s  %s  %s", job.State, job.ID, cmp.Or(job.Pipeline, "-"), cmp.Or(job.Object, "-"), summary(job))
 	fmt.Fprintln(w, printable(strings.TrimSpace(line)))
 }
 
@@ -144,20 +119,21 @@ func (a *app) showJobLines(jobs []*ledger.Job) error {
 
 // verdict fails a command that waited for jobs, if any did not end well.
 func verdict(jobs []*ledger.Job) error {
-	var failed, paused int
+	byState := map[ledger.State][]*ledger.Job{}
 	for _, job := range jobs {
-		switch job.State {
-		case ledger.Failed, ledger.Cancelled:
-			failed++
-		case ledger.Queued:
-			paused++
-		}
+		byState[job.State] = append(byState[job.State], job)
 	}
-	switch {
-	case failed > 0:
-		return fmt.Errorf("%s failed; `jaguchi job ID` has the details", count(failed, "job"))
-	case paused > 0:
-		return fmt.Errorf("%s cannot run until `jaguchi resume`", count(paused, "paused job"))
+	var errs []error
+	if failed := byState[ledger.Failed]; len(failed) == 1 {
+		errs = append(errs, fmt.Errorf("1 job failed; see `jaguchi job %s`", failed[0].ID))
+	} else if failed != nil {
+		errs = append(errs, fmt.Errorf("%s failed; see `jaguchi jobs --state failed`", count(len(failed), "job")))
 	}
-	return nil
+	if cancelled := byState[ledger.Cancelled]; cancelled != nil {
+		errs = append(errs, fmt.Errorf("an operator cancelled %s", count(len(cancelled), "job")))
+	}
+	if paused := byState[ledger.Queued]; paused != nil {
+		errs = append(errs, fmt.Errorf("%s cannot run; `jaguchi status` shows what is paused", count(len(paused), "job")))
+	}
+	return errors.Join(errs...)
 }

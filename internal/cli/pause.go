@@ -30,7 +30,7 @@ func (a *app) resumeCommand() *cobra.Command {
 }
 
 func (a *app) tapCommand(turn func(*operate.Operator, context.Context, string) (*operate.Change, error), done string, cmd *cobra.Command) *cobra.Command {
-	cmd.Args = cobra.ExactArgs(1)
+	cmd.Args = takes(1, 1)
 	cmd.ValidArgsFunction = a.completeName(a.pipelineNames, a.poolNames)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		operator, err := a.connect(cmd.Context())
@@ -44,7 +44,7 @@ func (a *app) tapCommand(turn func(*operate.Operator, context.Context, string) (
 		return show(a, change, func(w io.Writer) {
 			fmt.Fprintf(w, "%s %s.\n", done, change.Name)
 			for _, note := range change.Notes {
-				fmt.Fprintf(w, "Note: %s.\n", note)
+				fmt.Fprintf(w, "Note: %s.\n", printable(a.aimed(note)))
 			}
 		})
 	}

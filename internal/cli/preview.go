@@ -38,7 +38,7 @@ which is compared with its series. Add --local to keep those off Google Cloud to
 		Example: `  jaguchi preview profiles today.csv
   jaguchi preview --local audiences list.txt --capture segment=sports
   jaguchi preview segments today.csv --sql`,
-		Args:              cobra.ExactArgs(2),
+		Args:              takes(2, 2),
 		ValidArgsFunction: a.completeName(a.pipelineNames),
 		RunE:              func(cmd *cobra.Command, args []string) error { return p.run(cmd.Context(), args[0], args[1]) },
 	}
@@ -174,7 +174,7 @@ func (p *preview) showSQL(ctx context.Context) (err error) {
 		var schema []cells.Field
 		if pipeline.Engine == config.EngineExport && !pipeline.OwnStatement {
 			if schema, err = p.modelSchema(ctx); err != nil {
-				fmt.Fprintln(p.stderr, "The export depends on the query's columns, which could not be found offline:", printable(err.Error()))
+				p.notef("The export depends on the query's columns, which could not be found offline: %v", err)
 			}
 		}
 		if sql, err = bigquery.Statements(p.cfg, pipeline, p.request.Captures, schema, time.Now()); err != nil {
@@ -225,7 +225,7 @@ func cellsOf(staged *stage.Staged) []previewCell {
 
 func (r previewResult) print(w io.Writer) {
 	if len(r.Cells) > 0 {
-		t := newTable(w, "KEY", "COLUMN", "VALUE")
+		t := newTable("KEY", "COLUMN", "VALUE")
 		for _, cell := range r.Cells {
 			var note string
 			if cell.Delete {
@@ -233,11 +233,16 @@ func (r previewResult) print(w io.Writer) {
 			} else if !cell.Timestamp.IsZero() {
 				note = "at " + cell.Timestamp.Format(time.RFC3339Nano)
 			}
-			t.row(cell.Key, cell.Column, fmt.Sprintf("%.200s", cell.Value), note)
+			t.row(cell.Key, cell.Column, shorten(cell.Value, 200), note)
 		}
-		t.Flush()
+		t.print(w)
 	}
-	printBadRows(w, r.FirstBadRows)
+	if len(r.FirstBadRows) > 0 {
+		if len(r.Cells) > 0 {
+			fmt.Fprintln(w)
+		}
+		printBadRows(w, r.FirstBadRows)
+	}
 	if d := r.Snapshot; d != nil {
 		fmt.Fprintf(w, "\nAgainst the series: %s added, %s changed, %s removed, %s unchanged.\n",
 			humanize.Comma(d.Added), humanize.Comma(d.Changed), humanize.Comma(d.Removed), humanize.Comma(d.Unchanged))

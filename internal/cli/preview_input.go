@@ -51,7 +51,7 @@ func (p *preview) findCaptures(path string) error {
 	for _, name := range pattern.Names() {
 		if captures[name] == "" {
 			captures[name] = name
-			fmt.Fprintf(p.stderr, "The path does not give {%s}, so it stands for itself; --capture %[1]s=VALUE sets it.\n", name)
+			p.notef("The path does not give {%s}, so it stands for itself; --capture %[1]s=VALUE sets it.", name)
 		}
 	}
 	p.request.Captures = captures

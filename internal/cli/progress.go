@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"io"
 	"path"
 	"sync/atomic"
 	"time"
@@ -18,28 +17,38 @@ const (
 	mostBars     = 20
 )
 
-// progressBars shows a bar for each running job, when stderr is a terminal.
-type progressBars struct {
-	// stdout prints above the bars.
-	stdout io.Writer
-	stop   func()
+// makeRoomForBars sends whatever the command prints to the terminal, logs
+// included, above a place for progress bars. Elsewhere it does nothing.
+func (a *app) makeRoomForBars() {
+	stdout, stderr := a.stdout, a.stderr
+	if !isTerminal(stderr) || a.json {
+		return
+	}
+	a.display = mpb.New(mpb.WithOutput(stderr), mpb.WithWidth(30))
+	if a.stderr = a.display; isTerminal(stdout) {
+		a.stdout = a.display
+	}
+	a.closers = append(a.closers, func() error {
+		a.display.Wait()
+		a.stdout, a.stderr, a.display = stdout, stderr, nil
+		return nil
+	})
 }
 
-func (a *app) showProgress(ctx context.Context, jobs *ledger.Ledger) *progressBars {
-	if !isTerminal(a.stderr) || a.json {
-		return &progressBars{stdout: a.stdout, stop: func() {}}
+// showProgress shows a bar for each running job until stop, if there is room for bars.
+func (a *app) showProgress(ctx context.Context, jobs *ledger.Ledger) (stop func()) {
+	if a.display == nil {
+		return func() {}
 	}
-	display := mpb.New(mpb.WithOutput(a.stderr), mpb.WithWidth(30))
 	ctx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		bars := barSet{display: display, byJob: map[string]*bar{}}
+		bars := barSet{display: a.display, byJob: map[string]*bar{}}
 		for {
 			select {
 			case <-ctx.Done():
 				bars.update(nil)
-				display.Wait()
 				return
 			case <-time.After(barsInterval):
 			}
@@ -49,14 +58,10 @@ func (a *app) showProgress(ctx context.Context, jobs *ledger.Ledger) *progressBa
 			}
 		}
 	}()
-	p := &progressBars{stdout: a.stdout, stop: func() {
+	return func() {
 		cancel()
 		<-stopped
-	}}
-	if isTerminal(a.stdout) {
-		p.stdout = display
 	}
-	return p
 }
 
 type barSet struct {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -42,9 +41,13 @@ Give IDs or a filter. A filter with no --state chooses failed jobs.`,
 			}
 			retried, refused, err := operator.RetryAll(cmd.Context(), filter, force)
 			err = errors.Join(err, a.showJobLines(retried))
-			fmt.Fprintf(a.stderr, "Queued %s.\n", count(len(retried), "job"))
+			a.notef("Queued %s.", count(len(retried), "job"))
 			if refused > 0 {
-				fmt.Fprintf(a.stderr, "%s could not be retried; `jaguchi retry ID` says why.\n", count(refused, "other job"))
+				a.notef("%s could not be retried; `jaguchi retry ID` says why.", count(refused, "other job"))
+			}
+			a.noteIfNoDev(retried)
+			if err == nil && len(retried)+refused == 0 {
+				return a.checkPipeline(filter)
 			}
 			return err
 		},

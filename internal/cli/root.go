@@ -6,8 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/jaguchi/jaguchi/internal/config"
+	"github.com/jaguchi/jaguchi/internal/ledger"
+	"github.com/jaguchi/jaguchi/internal/local"
+	"github.com/jaguchi/jaguchi/internal/operate"
 )
 
 // Exit statuses.
@@ -21,6 +33,13 @@ type misuse struct{ error }
 
 func misusef(format string, args ...any) error { return misuse{fmt.Errorf(format, args...)} }
 
+// Main runs the process's command, stops it on a signal, and exits.
+func Main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(Run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
 // Run runs one command and returns its exit status.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	a := &app{stdout: stdout, stderr: stderr}
@@ -28,6 +47,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	addBuiltins(root)
 	var parsed bool
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := cmd.ValidateFlagGroups()
@@ -39,15 +59,57 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err = errors.Join(err, a.close()); err == nil {
 		return 0
 	}
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+	if ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx)) || status.Code(err) == codes.Canceled) {
 		err = errors.New("interrupted")
 	}
-	fmt.Fprintln(stderr, "jaguchi:", printableLines(err.Error()))
-	if _, misused := errors.AsType[misuse](err); misused || !parsed {
-		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+	_, misused := errors.AsType[misuse](err)
+	if misused || !parsed || errors.Is(err, operate.ErrUnknownName) || errors.Is(err, ledger.ErrBadCursor) {
+		fmt.Fprintf(stderr, "jaguchi: %s\nRun '%s --help' for usage.\n", printableLines(err.Error()), cmd.CommandPath())
 		return exitMisuse
 	}
+	a.reportFailure(err)
 	return exitFailure
+}
+
+func (a *app) reportFailure(err error) {
+	if a.jsonLog != nil {
+		a.jsonLog.Error("worker failed", "error", err)
+		return
+	}
+	fmt.Fprintln(a.stderr, "jaguchi:", printableLines(a.aimed(err.Error())))
+	if a.remote && exists(filepath.Join(a.cfg.Dir, local.StateDir)) {
+		a.notef("To use this project's local services instead, add --local.")
+	}
+}
+
+// takes checks a command's arguments against the words of its usage line.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("%s is missing, in: jaguchi %s", strings.Fields(cmd.Use)[1+len(args)], cmd.Use)
+		case len(args) > most:
+			return fmt.Errorf("%q is one argument too many, in: jaguchi %s", args[most], cmd.Use)
+		}
+		return nil
+	}
+}
+
+// addBuiltins adds cobra's own commands, which would take an unknown argument as success.
+func addBuiltins(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		case "completion":
+			cmd.RunE = func(*cobra.Command, []string) error { return misusef("name a shell: bash, zsh, fish or powershell") }
+		}
+	}
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -62,7 +124,7 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	flags := root.PersistentFlags()
-	flags.StringVarP(&a.configPath, "config", "c", "jaguchi.yaml", "the settings `FILE`")
+	flags.StringVarP(&a.configPath, "config", "c", config.FileName, "the settings `FILE`")
 	flags.BoolVar(&a.local, "local", false, "use the embedded services beside the settings, not Google Cloud")
 	flags.BoolVar(&a.json, "json", false, "print the result as JSON")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml") // fails only for an unknown flag
@@ -74,7 +136,7 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Develop:", a.initCommand(), a.devCommand(), a.previewCommand(), a.getCommand())
+	group("Develop:", a.initCommand(), a.devCommand(), a.previewCommand(), a.getCommand(), a.simulateCommand())
 	group("Deploy:", a.setupCommand(), a.doctorCommand(), a.workerCommand())
 	group("Watch:", a.statusCommand(), a.jobsCommand(), a.jobCommand(), a.uiCommand())
 	group("Act:", a.pauseCommand(), a.resumeCommand(), a.limitCommand(), a.cancelCommand(), a.retryCommand(), a.submitCommand())

@@ -14,7 +14,7 @@ func (a *app) setupCommand() *cobra.Command {
 		Use:     "setup",
 		Short:   "Create the state table, if it is missing",
 		Example: "  jaguchi setup && jaguchi doctor",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			clients, err := a.clients(cmd.Context())
 			if err != nil {

@@ -25,7 +25,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Use:     "status",
 		Short:   "Show each pool's slots and rate, and each pipeline's backlog, failures and freshness",
 		Example: "  jaguchi status --watch",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if watch {
 				return a.watchStatus(cmd.Context())
@@ -42,6 +42,7 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) watchStatus(ctx context.Context) error {
+	a.streaming = true
 	separator := "\n"
 	if isTerminal(a.stdout) {
 		separator = clearScreen
@@ -55,7 +56,7 @@ func (a *app) watchStatus(ctx context.Context) error {
 			}
 		}
 		if err := a.showStatus(ctx, operator, separator); err != nil && ctx.Err() == nil {
-			fmt.Fprintln(a.stderr, printable(err.Error())) // an outage is just when the watch must go on
+			a.notef("%s  %v", time.Now().Format(time.TimeOnly), err) // an outage is just when the watch must go on
 		}
 		if a.local { // let go between looks, so that dev can start and stop
 			operator, err = nil, a.close()
@@ -77,18 +78,18 @@ func (a *app) showStatus(ctx context.Context, operator *operate.Operator, before
 		return err
 	}
 	return show(a, status, func(w io.Writer) {
-		screen := bytes.NewBufferString(before) // one write does not flicker
-		printStatus(screen, status)
-		_, _ = screen.WriteTo(w)
+		frame := bytes.NewBufferString(before) // one write does not flicker
+		printStatus(frame, status)
+		_, _ = frame.WriteTo(w)
 	})
 }
 
 func printStatus(w io.Writer, s *operate.Status) {
-	fmt.Fprintf(w, "%s\n\n", count(s.Workers, "worker"))
+	fmt.Fprintf(w, "%s at %s\n\n", count(s.Workers, "worker"), time.Now().Format(time.TimeOnly))
 	printPools(w, s.Pools...)
 
 	fmt.Fprintln(w)
-	t := newTable(w, "PIPELINE", "POOL", "RUNNING", "QUEUED", "FAILED", "NEWEST UPLOAD LOADED")
+	t := newTable("PIPELINE", "POOL", "RUNNING", "QUEUED", "FAILED", "NEWEST UPLOAD LOADED")
 	for _, p := range s.Pipelines {
 		name := p.Name
 		if p.Paused {
@@ -96,19 +97,26 @@ func printStatus(w io.Writer, s *operate.Status) {
 		}
 		t.row(name, p.Pool, p.Running.String(), p.Queued.String(), p.Failed.String(), ago(p.NewestLoaded))
 	}
-	t.Flush()
-	if s.Unmatched > 0 || s.Unreadable > 0 {
-		fmt.Fprintf(w, "\nUploads that match no pipeline: %s. Unreadable messages: %s.\n", s.Unmatched, s.Unreadable)
+	t.print(w)
+	if s.Unmatched > 0 {
+		fmt.Fprintf(w, "\nUploads that match no pipeline: %s\n", s.Unmatched)
+	}
+	if s.Unreadable > 0 {
+		fmt.Fprintf(w, "\nMessages that could not be read: %s\n", s.Unreadable)
 	}
 	if len(s.Running) > 0 {
 		fmt.Fprintln(w)
-		printJobTable(w, s.Running)
+		t = newTable("RUNNING", "OBJECT", "PROGRESS")
+		for _, job := range s.Running {
+			t.row(job.ID, job.Object, summary(job))
+		}
+		t.print(w)
 	}
 }
 
 func printPools(w io.Writer, pools ...operate.PoolStatus) {
-	t := newTable(w, "POOL", "SLOTS", "RATE", "ALLOWED", "LATENCY", "LIMITED BY", "LIMITS")
-	defer t.Flush()
+	t := newTable("POOL", "SLOTS", "RATE", "ALLOWED", "LATENCY", "LIMITED BY", "LIMITS")
+	defer t.print(w)
 	for _, p := range pools {
 		slots := fmt.Sprintf("%d of %d", p.SlotsUsed, p.Slots)
 		if p.Orphans > 0 {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +25,7 @@ func (a *app) submitCommand() *cobra.Command {
 uploads whose notification never came. A job that has ended is left as it is; see retry.`,
 		Example: `  jaguchi submit gs://uploads/profiles/today.csv --wait
   jaguchi submit gs://uploads/profiles/ --dry-run`,
-		Args:              cobra.ExactArgs(1),
+		Args:              takes(1, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.submit(cmd.Context(), args[0], options, wait)
@@ -49,30 +50,38 @@ func (a *app) submit(ctx context.Context, url string, options operate.SubmitOpti
 	if err != nil {
 		return err
 	}
-	verb := "Queued"
-	if options.DryRun {
-		verb = "Would queue"
-	}
-	fmt.Fprintf(a.stderr, "%s %s", verb, count(len(submission.Queued), "job"))
-	for _, state := range slices.Sorted(maps.Keys(submission.Ended)) {
-		fmt.Fprintf(a.stderr, "; %d already %s", submission.Ended[state], state)
-	}
-	if submission.Unmatched > 0 {
-		fmt.Fprintf(a.stderr, "; no pipeline matches %s", count(submission.Unmatched, "object"))
-	}
-	fmt.Fprintln(a.stderr, ".")
+	a.notef("%s.", describeSubmission(submission, options.DryRun))
 	if !wait {
+		if !options.DryRun {
+			defer a.noteIfNoDev(submission.Queued)
+		}
 		return a.showJobLines(submission.Queued)
 	}
 
 	if a.local && a.services.Host && len(submission.Queued) > 0 {
 		return errors.New("there is no worker to wait for: run `jaguchi dev`")
 	}
-	bars := a.showProgress(ctx, operator.Ledger)
+	a.makeRoomForBars()
+	stopBars := a.showProgress(ctx, operator.Ledger)
 	ended, err := operator.Wait(ctx, submission.Queued)
-	bars.stop()
+	stopBars()
 	if earlier := submission.Ended[ledger.Failed] + submission.Ended[ledger.Cancelled]; err == nil && earlier > 0 {
-		err = fmt.Errorf("%s had already failed or been cancelled; `jaguchi retry` runs them again", count(earlier, "job"))
+		err = fmt.Errorf("%s had already failed or been cancelled; see `jaguchi jobs --object %s`", count(earlier, "job"), shellWord(url))
 	}
 	return errors.Join(err, a.showJobLines(ended), verdict(ended))
+}
+
+func describeSubmission(s *operate.Submission, dryRun bool) string {
+	verb := "Queued "
+	if dryRun {
+		verb = "Would queue "
+	}
+	parts := []string{verb + count(len(s.Queued), "job")}
+	for _, state := range slices.Sorted(maps.Keys(s.Ended)) {
+		parts = append(parts, fmt.Sprintf("%d already %s", s.Ended[state], state))
+	}
+	if s.Unmatched > 0 {
+		parts = append(parts, "no pipeline matches "+count(s.Unmatched, "object"))
+	}
+	return strings.Join(parts, "; ")
 }

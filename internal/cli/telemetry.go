@@ -37,7 +37,7 @@ func newLogger(w io.Writer, level slog.Level, asJSON bool) *slog.Logger {
 }
 
 // startTracing exports traces if OpenTelemetry's own variables ask for it.
-func (a *app) startTracing(ctx context.Context) error {
+func (a *app) startTracing(ctx context.Context, logger *slog.Logger) error {
 	endpoint := os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT") + os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 	if endpoint == "" || os.Getenv("OTEL_SDK_DISABLED") == "true" || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
 		return nil
@@ -52,6 +52,7 @@ func (a *app) startTracing(ctx context.Context) error {
 	}
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service))
 	otel.SetTracerProvider(provider)
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { logger.Warn("tracing failed", "error", err) }))
 	a.closers = append(a.closers, func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 		defer cancel()

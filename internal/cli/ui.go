@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"net"
 
 	"github.com/spf13/cobra"
@@ -17,7 +18,7 @@ func (a *app) uiCommand() *cobra.Command {
 		Use:     "ui",
 		Short:   "Serve the dashboard on loopback, with your own Google credentials",
 		Example: "  jaguchi ui -c production.yaml",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := a.stayLocal(cmd.Context()); err != nil {
 				return err
@@ -30,7 +31,11 @@ func (a *app) uiCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(a.stderr, "Dashboard: http://%s/\n", listener.Addr())
+			a.streaming = true
+			url := fmt.Sprintf("http://%s/", listener.Addr())
+			if err := show(a, map[string]string{"url": url}, func(w io.Writer) { fmt.Fprintln(w, "Dashboard:", url) }); err != nil {
+				return err
+			}
 			return web.Serve(cmd.Context(), listener, operator)
 		},
 	}

@@ -26,7 +26,7 @@ func (a *app) versionCommand() *cobra.Command {
 		Use:     "version",
 		Short:   "Print the version",
 		Example: "  jaguchi version --json",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			return show(a, map[string]string{"version": currentVersion(), "go": runtime.Version()}, func(w io.Writer) {
 				fmt.Fprintln(w, "jaguchi", currentVersion(), runtime.Version())

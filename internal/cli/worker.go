@@ -30,7 +30,7 @@ func (a *app) workerCommand() *cobra.Command {
 		Long: `Run the production worker: pull uploads from the subscription and load them.
 On SIGTERM it checkpoints its jobs, gives up its slots and exits within 10 s.`,
 		Example: "  jaguchi worker -c /etc/jaguchi/jaguchi.yaml --listen :8080",
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.work(cmd.Context(), listen, disk) },
 	}
 	cmd.Flags().StringVar(&listen, "listen", "", "serve /healthz, /readyz and /metrics on `ADDR`")
@@ -66,18 +66,22 @@ func (a *app) workerOptions(ctx context.Context, disk scratchFlags, logger *slog
 		}
 		err = a.modelBigQuery()
 	}
-	return options, errors.Join(err, a.startTracing(ctx))
+	return options, errors.Join(err, a.startTracing(ctx, logger))
 }
 
 func (a *app) noteModel(pipeline *config.Pipeline) {
-	fmt.Fprintf(a.stderr, "Pipeline %s has engine %s: here its SQL runs on DuckDB, in a model of BigQuery.\n", pipeline.Name, pipeline.Engine)
+	a.notef("Pipeline %s has engine %s: here its SQL runs on DuckDB, in a model of BigQuery.", pipeline.Name, pipeline.Engine)
 }
 
 func (a *app) work(ctx context.Context, listen string, disk scratchFlags) error {
+	asJSON := a.json || !isTerminal(a.stderr)
+	logger := newLogger(a.stderr, slog.LevelInfo, asJSON)
+	if asJSON {
+		a.jsonLog = logger
+	}
 	if err := a.stayLocal(ctx); err != nil {
 		return err
 	}
-	logger := newLogger(a.stderr, slog.LevelInfo, a.json || !isTerminal(a.stderr))
 	options, err := a.workerOptions(ctx, disk, logger)
 	if err != nil {
 		return err
@@ -92,7 +96,7 @@ func (a *app) work(ctx context.Context, listen string, disk scratchFlags) error 
 	if listen != "" {
 		listener, err := net.Listen("tcp", listen)
 		if err != nil {
-			return err
+			return fmt.Errorf("serve probes and metrics: %w", err)
 		}
 		server := &http.Server{Handler: probeHandler(w, registry), ReadHeaderTimeout: 10 * time.Second}
 		defer server.Close()
