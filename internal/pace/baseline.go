@@ -20,16 +20,30 @@ const (
 type baseline struct {
 	since    time.Time
 	new, old [sizeClasses]time.Duration // 0 where unknown
+	queued   bool                       // a drain in this period has lowered the latency
 }
 
 func sizeClass(cost float64) int { return min(int(math.Round(math.Log2(cost))), sizeClasses-1) }
 
-func (b *baseline) add(now time.Time, s sample) {
-	if now.Sub(b.since) > baselineAge {
-		*b = baseline{since: now, old: b.new}
+// age forgets the older latencies, when it is time. While the writer's own
+// queue is known to stand, it keeps any that would rise by more than drift:
+// else writers that never drain together would each take the others' queue for
+// the baseline, and add their own on top, without end.
+func (b *baseline) age(now time.Time, drift time.Duration) {
+	if now.Sub(b.since) < baselineAge {
+		return
 	}
-	if low := &b.new[sizeClass(s.cost)]; *low == 0 || s.latency < *low {
-		*low = s.latency
+	for class, old := range b.old {
+		if latest := b.new[class]; !b.queued || old == 0 || latest != 0 && latest < old+drift {
+			b.old[class] = latest
+		}
+	}
+	*b = baseline{since: now, old: b.old}
+}
+
+func (b *baseline) add(cost float64, latency time.Duration) {
+	if low := &b.new[sizeClass(cost)]; *low == 0 || latency < *low {
+		*low = latency
 	}
 }
 

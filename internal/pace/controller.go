@@ -30,12 +30,21 @@ const (
 const (
 	// MaxWait is the longest wait that Admit asks for, since limits move meanwhile.
 	MaxWait = 20 * time.Millisecond
+	// LagInterval is how often ObserveLag expects to be called.
+	LagInterval = 10 * time.Millisecond
 	// minRate keeps a trickle going, without which recovery would go unseen.
 	minRate = 20
 	// timerSlack is how late a sender may wake and still make up the time.
 	timerSlack = 2 * time.Millisecond
 	// ceilingSlack is the same for the ceiling: 2% of a five-second window.
 	ceilingSlack = 100 * time.Millisecond
+	// A refusal leaves overloadKeep of the rate, which is regained in about
+	// overloadRecovery plus some round trips. Being gentler or quicker is
+	// refused more often; being harder or slower wastes capacity.
+	overloadKeep     = 0.975
+	overloadRecovery = 300 * time.Millisecond
+	// readRecovery spans enough probes to see the effect of a cut.
+	readRecovery = 2 * time.Second
 	// limitMemory is how long a limit is reported after it last held a batch.
 	limitMemory = 500 * time.Millisecond
 )
@@ -71,6 +80,7 @@ type Outcome struct {
 // times must not go backwards.
 type Controller struct {
 	maxReadLatency time.Duration
+	slowRead       bool // the last probe was too slow
 
 	window   window
 	overload brake
@@ -78,7 +88,8 @@ type Controller struct {
 	server   hint
 	ceiling  float64 // rows a second
 
-	spacing, quota bucket // in cost for the rates, in rows for the ceiling
+	phase          float64 // from 0 to 1; see Send
+	spacing, quota bucket  // in cost for the rates, in rows for the ceiling
 	flying         int
 	inFlight       float64
 	rowCost        float64
@@ -122,7 +133,7 @@ func (c *Controller) BatchSize(now time.Time) Size {
 	size := Size{Rows: math.MaxInt32, Cost: c.window.batch}
 	if rate := c.overload.rate(now); !math.IsInf(rate, 1) {
 		// A short queue has room only for small batches.
-		size.Cost = min(size.Cost, batchFor(rate/4))
+		size.Cost = min(size.Cost, batchFor(rate/12))
 	}
 	rate, _ := c.rate(now)
 	size.Cost = min(size.Cost, batchFor(2*rate))
@@ -137,7 +148,7 @@ func (c *Controller) Admit(now time.Time) time.Duration {
 		c.window.wake(now)
 	}
 	rate, limit := c.rate(now)
-	wait := c.spacing.wait(now, rate, timerSlack)
+	wait := c.spacing.wait(now, rate, timerSlack+c.window.target.ownDelay())
 	if quota := c.quota.wait(now, c.ceiling, ceilingSlack); quota > wait {
 		wait, limit = quota, LimitCeiling
 	}
@@ -156,7 +167,11 @@ func (c *Controller) Send(now time.Time, rows, bytes int) Ticket {
 	c.flying++
 	c.inFlight += cost
 	c.rowCost += (cost/float64(rows) - c.rowCost) / 4
-	c.spacing.take(cost)
+	// Evenly spaced batches would always meet a full queue at its lowest, and
+	// leave every refusal to slower writers. So each is a little early or late.
+	phase := math.Mod(c.phase+math.Phi, 1)
+	c.spacing.take(cost * (1 + 2.5*(phase-c.phase)))
+	c.phase = phase
 	c.quota.take(float64(rows))
 	c.sent.add(now, cost)
 	return Ticket{sent: now, rows: rows, cost: cost, inFlight: c.inFlight, draining: c.window.draining(now)}
@@ -179,11 +194,16 @@ func (c *Controller) Done(now time.Time, t Ticket, o Outcome) {
 // what is refused in one round trip, over that time, is the rate that did not fit.
 func (c *Controller) refused(now time.Time, t Ticket, cost float64) {
 	trip := max(now.Sub(t.sent), minRound)
-	if t.sent.After(c.overload.since) {
-		c.overload.apply(now, c.load(now), 0.97, 300*time.Millisecond+8*trip)
+	switch afterCut := t.sent.Sub(c.overload.since); {
+	case afterCut >= trip:
+		c.overload.apply(now, c.load(now), overloadKeep, overloadRecovery+10*trip)
+	case afterCut > 0:
+		return // it left while that cut was still deepening, so its excess is counted
 	}
-	c.overload.deepen(cost / trip.Seconds())
+	// One batch can be much of a slow writer's round trip, yet proves little.
+	c.overload.deepen(min(cost/trip.Seconds(), c.overload.from/15))
 	c.window.starting = false
+	c.window.target.full(now, c.window.latency-c.window.base)
 }
 
 // load estimates the cost a second being sent.
@@ -197,12 +217,22 @@ func (c *Controller) load(now time.Time) float64 {
 
 // ObserveRead takes the latency of a probe read.
 func (c *Controller) ObserveRead(now time.Time, latency time.Duration) {
-	if c.maxReadLatency == 0 || latency <= c.maxReadLatency {
+	again := c.slowRead
+	if c.slowRead = c.maxReadLatency > 0 && latency > c.maxReadLatency; !c.slowRead {
 		return
 	}
-	keep := min(max(float64(c.maxReadLatency)/float64(latency), 0.7), 0.85)
-	c.reads.apply(now, c.load(now), keep, 2*time.Second)
+	// One slow read shortens the queue. If that is not enough, the rate falls.
+	c.window.starting = false
+	c.window.target.tolerate(now, c.maxReadLatency/2)
+	if again {
+		keep := min(max(float64(c.maxReadLatency)/float64(latency), 0.7), 0.9)
+		c.reads.apply(now, c.load(now), keep, readRecovery)
+	}
 }
+
+// ObserveLag takes how late the worker woke from a sleep of LagInterval. A worker
+// that is short of CPU sees replies late, which says nothing about the table.
+func (c *Controller) ObserveLag(late time.Duration) { c.window.target.lagged(late) }
 
 // Hint takes a reply's RateLimitInfo.
 func (c *Controller) Hint(now time.Time, factor float64, period time.Duration) {

@@ -25,7 +25,8 @@ func (b *brake) rate(now time.Time) float64 {
 	if b.since.IsZero() || x > 6 {
 		return math.Inf(1)
 	}
-	return b.to * math.Exp(0.04*x+0.03*x*x*x*x)
+	// The first term favours slower writers, and the second finds new capacity.
+	return (b.to + 8*math.Sqrt(b.to)*x) * math.Exp(0.06*x*x*x*x)
 }
 
 // hint follows Bigtable's RateLimitInfo: multiply the load by a factor, at most

@@ -4,12 +4,14 @@ package writer
 
 import (
 	"bufio"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
 	"math"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"syscall"
 	"testing"
@@ -181,4 +183,46 @@ func BenchmarkCeiling(b *testing.B) {
 	}
 	b.ReportMetric(100*float64(acked)/(seconds*ceiling), "mean-%")
 	b.ReportMetric(100*float64(most)/(5*ceiling), "fullest-5s-%")
+}
+
+// BenchmarkBusyWorker writes for 6 s a case, while other
+// goroutines want every CPU. Replies are then noticed late, which a Tap must not
+// take for the table's queue. Use -benchtime 1x.
+func BenchmarkBusyWorker(b *testing.B) {
+	const span = 6 * time.Second
+	for _, perCPU := range []int{0, 1, 3} {
+		for _, c := range []struct {
+			name     string
+			paced    bool
+			capacity []float64
+		}{{"unpaced", false, nil}, {"paced", true, nil}, {"limited", true, []float64{30e3}}} {
+			b.Run(fmt.Sprintf("rivals=%d/%s", perCPU, c.name), func(b *testing.B) {
+				s := startSink(b, simtable.Config{Capacity: c.capacity, Base: 2 * time.Millisecond})
+				job := repeated(s.Table, nil, math.MaxInt)
+				if c.paced {
+					job.Tap = NewTap(TapOptions{})
+				}
+				start := time.Now()
+				var late int64 // rows written once the rivals have had a second
+				var acked int64
+				job.Acked = func(rows int64) {
+					if time.Since(start) > 2*time.Second {
+						late += rows - acked
+					}
+					acked = rows
+				}
+				together(1+perCPU*runtime.GOMAXPROCS(0), func(i int) {
+					if i == 0 {
+						writeFor(b, span, job)
+					}
+					time.Sleep(time.Until(start.Add(time.Second))) // the Tap first sees a quiet worker
+					for time.Since(start) < span {
+						_ = sha256.Sum256(make([]byte, 1024))
+					}
+				})
+				b.ReportMetric(s.stop().ReadP99.Seconds()*1000, "read-p99-ms")
+				b.ReportMetric(float64(late)/(span-2*time.Second).Seconds(), "rows/s")
+			})
+		}
+	}
 }

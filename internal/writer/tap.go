@@ -49,7 +49,8 @@ type Tap struct {
 	mu         sync.Mutex
 	controller *pace.Controller
 	writers    int
-	opened     time.Time // when writers last rose from 0
+	opened     time.Time     // when writers last rose from 0
+	closed     chan struct{} // closed when they next fall to 0
 }
 
 // NewTap returns a Tap that knows nothing of its table yet.
@@ -117,12 +118,31 @@ func (t *Tap) join() (leave func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.writers++; t.writers == 1 {
-		t.opened = time.Now()
+		t.opened, t.closed = time.Now(), make(chan struct{})
+		go t.watchLag(t.closed)
 	}
 	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.writers--
+		if t.writers--; t.writers == 0 {
+			close(t.closed)
+		}
+	}
+}
+
+// watchLag tells the controller how long this process waits for a CPU.
+func (t *Tap) watchLag(closed <-chan struct{}) {
+	for {
+		due := time.Now().Add(pace.LagInterval)
+		select {
+		case <-closed:
+			return
+		case <-time.After(pace.LagInterval):
+		}
+		late := time.Since(due)
+		t.mu.Lock()
+		t.controller.ObserveLag(late)
+		t.mu.Unlock()
 	}
 }
 
