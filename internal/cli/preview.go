@@ -213,7 +213,7 @@ func cellsOf(staged *stage.Staged) []previewCell {
 			if value, values = values.Next(); value == nil && plan.Nulls == config.NullsSkip {
 				continue
 			}
-			cell := previewCell{Key: cellText(key), Column: column.Address.String(), Value: cellText(value), Delete: value == nil}
+			cell := previewCell{Key: cellText(key), Column: column.String(), Value: cellText(value), Delete: value == nil}
 			if micros != plan.Micros {
 				cell.Timestamp = time.UnixMicro(micros).UTC()
 			}

@@ -29,6 +29,8 @@ func (a *app) makeRoomForBars() {
 		a.stdout = a.display
 	}
 	a.closers = append(a.closers, func() error {
+		// Text is printed only with a frame, and an empty display draws no last one.
+		a.display.New(0, mpb.NopStyle()).Abort(true)
 		a.display.Wait()
 		a.stdout, a.stderr, a.display = stdout, stderr, nil
 		return nil
