@@ -78,7 +78,10 @@ func (l *Ledger) addEntries(ctx context.Context, keys []string, revision int64, 
 	}
 	if job.State == Done && len(keys) > 0 {
 		// The cell's own timestamp is the upload's, so the newest upload wins here too.
-		writes.add(pipelinePrefix+job.Pipeline).Set(Family, loadedColumn, bigtable.Time(job.UploadedAt), []byte(job.ID))
+		// Older cells go now: until they are collected, each read of the row wades through them.
+		loaded, uploaded := writes.add(pipelinePrefix+job.Pipeline), bigtable.Time(job.UploadedAt)
+		loaded.DeleteTimestampRange(Family, loadedColumn, 0, uploaded)
+		loaded.Set(Family, loadedColumn, uploaded, []byte(job.ID))
 	}
 	return l.apply(ctx, writes)
 }

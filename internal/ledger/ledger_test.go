@@ -9,6 +9,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"cloud.google.com/go/bigtable"
+
 	"github.com/jaguchi/jaguchi/internal/config"
 )
 
@@ -117,6 +119,10 @@ func TestNewestLoadedIgnoresTheOrderOfFinishing(t *testing.T) {
 	got(l.Update(t.Context(), store(t, l, older).ID, moveTo(Done)))(t)
 	got(l.Update(t.Context(), store(t, l, failed).ID, moveTo(Failed)))(t)
 	equal(t, got(l.Pipelines(t.Context()))(t), []Pipeline{{"p", newer.UploadedAt, newer.ID}})
+
+	got(l.Update(t.Context(), failed.ID, moveTo(Done)))(t)
+	versions := got(l.table.ReadRow(t.Context(), pipelinePrefix+"p", bigtable.RowFilter(bigtable.ColumnFilter(loadedColumn))))(t)
+	equal(t, len(versions[Family]), 1)
 }
 
 func TestJobStaysSmall(t *testing.T) {

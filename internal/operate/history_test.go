@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/jaguchi/jaguchi/internal/ledger"
 )
@@ -95,11 +97,19 @@ func BenchmarkHistory(b *testing.B) {
 	for _, q := range queries {
 		b.Run(q.name, func(b *testing.B) {
 			runtime.GC() // or the emulator's heap is collected on the clock
-			before := w.rowsRead.Load()
+			rows, cpu := w.rowsRead.Load(), cpuTime(b)
 			for b.Loop() {
 				must(b, q.ask(b.Context()))
 			}
-			b.ReportMetric(float64(w.rowsRead.Load()-before)/float64(b.N), "rows/op")
+			b.ReportMetric(float64(w.rowsRead.Load()-rows)/float64(b.N), "rows/op")
+			b.ReportMetric((cpuTime(b)-cpu).Seconds()*1000/float64(b.N), "cpu-ms/op")
 		})
 	}
+}
+
+// cpuTime is the process's, so it includes the emulator's.
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
