@@ -148,7 +148,7 @@ func (c *Controller) Admit(now time.Time) time.Duration {
 		c.window.wake(now)
 	}
 	rate, limit := c.rate(now)
-	wait := c.spacing.wait(now, rate, timerSlack+c.window.target.ownDelay())
+	wait := c.spacing.wait(now, rate, timerSlack+c.window.target.catchUp())
 	if quota := c.quota.wait(now, c.ceiling, ceilingSlack); quota > wait {
 		wait, limit = quota, LimitCeiling
 	}

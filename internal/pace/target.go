@@ -47,6 +47,12 @@ func (t *target) at(rate float64) time.Duration {
 // passes through several goroutines, and each waits its turn.
 func (t *target) ownDelay() time.Duration { return min(3*t.lag, maxOwnDelay) }
 
+// catchUp returns how much lost time a lagging sender may make up in one burst,
+// which must fit in the table's queue.
+func (t *target) catchUp() time.Duration {
+	return min(t.ownDelay(), cmp.Or(t.depth/2, maxOwnDelay))
+}
+
 // lagged weighs a wake-up by its length, as a long one holds up more batches.
 func (t *target) lagged(late time.Duration) {
 	late = max(late-time.Millisecond, 0) // timers are that late on an idle machine

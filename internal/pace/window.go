@@ -80,7 +80,7 @@ func (w *window) draining(now time.Time) bool {
 // allowed returns the cost that may be in flight. In a drain that is less than
 // the table takes with no queue, and far less if the baseline may be too high.
 func (w *window) allowed(now time.Time) float64 {
-	switch unqueued := w.rate() * w.base.Seconds(); {
+	switch unqueued := w.rate() * (w.base + w.target.ownDelay()).Seconds(); {
 	case !w.draining(now):
 		return w.size
 	case w.sure:

@@ -3,6 +3,7 @@ package writer
 import (
 	"context"
 	"math"
+	"runtime"
 	"sync"
 	"time"
 
@@ -139,7 +140,10 @@ func (t *Tap) watchLag(closed <-chan struct{}) {
 			return
 		case <-time.After(pace.LagInterval):
 		}
-		late := time.Since(due)
+		// A timer's goroutine jumps the run queue. A reply's does not, so wait there too.
+		woke := time.Now()
+		runtime.Gosched()
+		late := max(woke.Sub(due), time.Since(woke))
 		t.mu.Lock()
 		t.controller.ObserveLag(late)
 		t.mu.Unlock()
