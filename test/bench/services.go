@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"cloud.google.com/go/bigtable/bttest"
-	"cloud.google.com/go/pubsub/v2/pstest"
 	"github.com/fsouza/fake-gcs-server/fakestorage"
 	"google.golang.org/api/storage/v1"
 	"google.golang.org/grpc"
@@ -32,6 +31,10 @@ func serve(data string) error {
 	if err != nil {
 		return err
 	}
+	queueAddress, err := serveQueue()
+	if err != nil {
+		return err
+	}
 	buckets, err := fakestorage.NewServerWithOptions(fakestorage.Options{Scheme: "http", Host: "127.0.0.1", Writer: io.Discard})
 	if err != nil {
 		return err
@@ -42,7 +45,7 @@ func serve(data string) error {
 	mux.Handle("GET /storage/v1/b/"+uploadBucket+"/o/{name...}", uploads(data))
 
 	clients := &cloud.Clients{Project: project, Endpoints: cloud.Endpoints{
-		PubSub:   pstest.NewServerWithAddress("127.0.0.1:0").Addr,
+		PubSub:   queueAddress,
 		Bigtable: tables.Addr,
 		Storage:  httptest.NewServer(mux).Listener.Addr().String(),
 	}}

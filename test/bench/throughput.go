@@ -61,6 +61,7 @@ func relative(name, label string, job, other load) benchmark {
 		if err != nil {
 			return nil, err
 		}
+		s.current += "/reference" // so that its profile is not taken for this case's
 		base, err := s.measure(ctx, other)
 		return []row{{label, job.size(), rate(c.perCPUSecond()), percent(base.perCPUSecond(), c.perCPUSecond()), mebibytes(c.peak)}}, err
 	}}

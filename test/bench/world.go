@@ -70,7 +70,7 @@ func (w *world) createQueue(ctx context.Context) error {
 		return err
 	}
 	_, err = client.SubscriptionAdminClient.CreateSubscription(ctx,
-		&pubsubpb.Subscription{Name: "projects/" + project + "/subscriptions/" + queue, Topic: topic.Name})
+		&pubsubpb.Subscription{Name: "projects/" + project + "/subscriptions/" + queue, Topic: topic.Name, AckDeadlineSeconds: 600})
 	return err
 }
 
