@@ -56,10 +56,6 @@ func (d *dashboard) jobs(ctx context.Context, query url.Values) (ledger.Page, er
 	if err != nil {
 		return ledger.Page{}, err
 	}
-	// No index covers both, so each poll could read the whole ledger to fill a page.
-	if filter.Object != "" && (filter.Pipeline != "" || filter.States != nil) {
-		return ledger.Page{}, fmt.Errorf("%w: search by object, or filter by state and pipeline, but not both", errBadRequest)
-	}
 	return d.operator.Ledger.List(ctx, filter, query.Get("cursor"), pageSize)
 }
 

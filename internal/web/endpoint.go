@@ -53,7 +53,7 @@ func respond[Out any](w http.ResponseWriter, out Out, err error) {
 func fail(w http.ResponseWriter, err error) {
 	code := http.StatusBadGateway
 	switch {
-	case errors.Is(err, errBadRequest):
+	case errors.Is(err, errBadRequest), errors.Is(err, ledger.ErrBadCursor):
 		code = http.StatusBadRequest
 	case errors.Is(err, ledger.ErrNoJob):
 		code = http.StatusNotFound

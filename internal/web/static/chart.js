@@ -9,7 +9,7 @@ const spanChoices = [2, 5, 15];
 /** Samples further apart than this are not joined: nobody knows what happened between them. */
 const maxGapMillis = 12_000;
 /** An allowed rate further above the writes than this leaves the chart, rather than flatten them. */
-const maxHeadroom = 3;
+const maxHeadroom = 1.8;
 /** What a worker reports as its allowed rate when nothing bounds it. */
 const boundless = 1e9;
 /** Plots are drawn in a square of this size, and stretched. */
@@ -40,8 +40,8 @@ export function charts(pool, { history, now }) {
 
   // While nothing is written there is no allowed rate and no latency, which is not the same as 0.
   const writing = points.map((point) => (point.allowed ? point : undefined));
-  const rateTop = roundUp(Math.max(peak("written"), Math.min(peak("allowed"), peak("written") * maxHeadroom)) || 1000);
-  const latencyTop = roundUp(peak("latency_ms") || 10);
+  const rateTop = roundUp(Math.max(peak("written"), Math.min(peak("allowed"), peak("written") * maxHeadroom)) || 900);
+  const latencyTop = roundUp(peak("latency_ms") || 9);
   const allowed = shown.allowed >= boundless ? "any" : number(shown.allowed);
   const cursor = pointed && h("path.cursor", { d: `M${pointed.x * size},0V${size}` });
 

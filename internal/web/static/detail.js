@@ -66,7 +66,7 @@ function verdict(job) {
     job.state === "done" && h("p", {}, `${summary(job)}. Loaded `, ago(job.finished_at), "; newer uploads win where they overlap."),
     job.state === "running" && !partial && h("p", {}, summary(job)),
     job.waiting_for && h("p", {}, `Waiting for ${job.waiting_for}.`),
-    job.error && h("p.error", {}, job.error),
+    job.error && h("p.error", {}, !job.finished_at && "Last error: ", job.error),
     partial && [progress(job), h("p", {}, pace)]);
 }
 

@@ -15,8 +15,14 @@ export function summary(job) {
     case "done":
       return result(job) + (job.bad_rows ? `, ${count(job.bad_rows, "bad row")} left out` : "");
     default:
-      return job.error;
+      return withoutName(job);
   }
+}
+
+/** An error that opens with the object's name would have no room left for its cause. */
+function withoutName({ error, object }) {
+  const name = object.split("/").slice(3).join("/");
+  return error.startsWith(`${name}, `) || error.startsWith(`${name}: `) ? error.slice(name.length + 2) : error;
 }
 
 function whyQueued(job) {
@@ -52,7 +58,7 @@ export function jobLink(job) {
   const name = job.object || "unreadable message";
   const cut = name.lastIndexOf("/") + 1;
   return h("a.object", { href: link({ job: job.id }), title: name },
-    h("span.folder", {}, name.slice(0, cut)), h("span.file", {}, name.slice(cut)));
+    h("span.folder", {}, h("bdi", {}, name.slice(0, cut))), h("span.file", {}, name.slice(cut)));
 }
 
 /** Whether a retry would have anything to run. */

@@ -14,20 +14,22 @@ const columns = { state: "State", upload: "Upload", pipeline: "Pipeline", result
 export function jobs() {
   const { state, pipeline, object } = route();
   const retryable = state === "cancelled" ? state : "failed";
-  const controls = h("div.controls", {},
+  const controls = [
     feed.data?.jobs.some((job) => job.state === retryable) &&
       button(`Retry all ${retryable}…`, () => retryAll({ state: retryable, pipeline, object })),
-    object ? h("a.button", { href: linkToJobs({}) }, "Clear search") : filters(state, pipeline));
+    object && h("a.button", { href: linkToJobs({}) }, "Clear search"),
+    h("div.controls", {}, filters(state, pipeline)),
+  ];
   return section("jobs", object ? `Jobs for ${object}…` : "Jobs", controls, h("div.card", {}, list()), pager());
 }
 
 function filters(state = "", pipeline = "") {
-  const onchange = (event) => location.assign(linkToJobs({ state, pipeline: event.target.value }));
+  const onchange = (event) => location.assign(link({ pipeline: event.target.value, pages: "" }));
   // A link may name a pipeline that has left the config.
   const names = new Set([...(status.data?.pipelines.map((p) => p.name) ?? []), pipeline].filter(Boolean));
   return [
     h("nav.segments", { "aria-label": "Filter by state" }, ["", ...states].map((choice) =>
-      h("a", { href: linkToJobs({ state: choice, pipeline }), "aria-current": choice === state && "true" }, choice || "all"))),
+      h("a", { href: link({ state: choice, pages: "" }), "aria-current": choice === state && "true" }, choice || "all"))),
     h("select", { "aria-label": "Filter by pipeline", onchange }, pipelineOptions([...names], pipeline)),
   ];
 }
@@ -41,12 +43,12 @@ function list() {
 function nothing() {
   const { state, pipeline, object, pages } = route();
   if (pages) return empty("No more jobs");
+  if (state || pipeline) return empty(["No", state, "jobs", pipeline && `in ${pipeline}`].filter(Boolean).join(" "));
   if (object) {
     return empty("No job has an object that starts with this",
       "A search matches from the start of the URL. If the file is in the bucket, its notification has not come: submit it.",
       button("Submit it…", () => submit(object)));
   }
-  if (state || pipeline) return empty(["No", state, "jobs", pipeline && `in ${pipeline}`].filter(Boolean).join(" "));
   return empty("No jobs yet", "Upload a file that a pipeline matches, or submit files that are already in the bucket.");
 }
 
