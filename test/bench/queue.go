@@ -43,7 +43,7 @@ func (b batching) StreamingPull(stream pubsubpb.Subscriber_StreamingPullServer) 
 			}
 		}
 	}()
-	pull := &pubsubpb.PullRequest{Subscription: first.Subscription, ReturnImmediately: true} //nolint:staticcheck // or the emulator naps for 500 ms
+	pull := &pubsubpb.PullRequest{Subscription: first.Subscription, ReturnImmediately: true} // or the emulator naps for 500 ms
 	for err == nil {
 		select {
 		case <-stream.Context().Done():
