@@ -17,7 +17,6 @@ import (
 
 	"cloud.google.com/go/bigtable"
 	"cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
-	"cloud.google.com/go/pubsub/v2/pstest"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -26,6 +25,7 @@ import (
 	"github.com/jaguchi/jaguchi/internal/config"
 	"github.com/jaguchi/jaguchi/internal/local/atomicfile"
 	"github.com/jaguchi/jaguchi/internal/local/folder"
+	"github.com/jaguchi/jaguchi/internal/local/queue"
 	"github.com/jaguchi/jaguchi/internal/local/tables"
 )
 
@@ -125,21 +125,24 @@ func (s *Services) serve(ctx context.Context, cfg *config.Config, seat *seat, op
 	}
 	s.closers = append(s.closers, store.Close)
 
-	queue := pstest.NewServerWithAddress("127.0.0.1:0")
-	s.closers = append(s.closers, queue.Close)
-	topic, err := queue.GServer.CreateTopic(ctx, &pubsubpb.Topic{Name: "projects/" + cfg.Project + "/topics/" + cfg.Topic})
+	pubsub, err := queue.Start()
+	if err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, pubsub.Close)
+	topic, err := pubsub.GServer.CreateTopic(ctx, &pubsubpb.Topic{Name: "projects/" + cfg.Project + "/topics/" + cfg.Topic})
 	if err != nil {
 		return nil, fmt.Errorf("create topic %s: %w", cfg.Topic, err)
 	}
 	subscription := &pubsubpb.Subscription{Name: "projects/" + cfg.Project + "/subscriptions/" + cfg.Subscription, Topic: topic.Name}
-	if _, err := queue.GServer.CreateSubscription(ctx, subscription); err != nil {
+	if _, err := pubsub.GServer.CreateSubscription(ctx, subscription); err != nil {
 		return nil, fmt.Errorf("create subscription %s: %w", cfg.Subscription, err)
 	}
 
 	s.closers = append(s.closers, func() error {
 		return seat.withdraw(func() bool { return opts.Resident || ctx.Err() != nil })
 	})
-	n := notice{Version: noticeVersion, PID: os.Getpid(), Resident: opts.Resident, PubSub: queue.Addr, Bigtable: store.Addr}
+	n := notice{Version: noticeVersion, PID: os.Getpid(), Resident: opts.Resident, PubSub: pubsub.Addr, Bigtable: store.Addr}
 	return &n, seat.announce(n)
 }
 

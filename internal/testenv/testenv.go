@@ -17,6 +17,7 @@ import (
 
 	"github.com/jaguchi/jaguchi/internal/blob"
 	"github.com/jaguchi/jaguchi/internal/cloud"
+	"github.com/jaguchi/jaguchi/internal/local/queue"
 )
 
 // Project is the project that Env's clients use.
@@ -38,8 +39,9 @@ func Start(t testing.TB, bigtableOptions ...grpc.ServerOption) *Env {
 	tables, err := bttest.NewServer("127.0.0.1:0", append(bigtableOptions, grpc.MaxRecvMsgSize(cloud.MaxMessageBytes))...)
 	Must(t, err)
 	t.Cleanup(tables.Close)
-	queue := pstest.NewServerWithAddress("127.0.0.1:0")
-	t.Cleanup(func() { _ = queue.Close() })
+	pubsub, err := queue.Start()
+	Must(t, err)
+	t.Cleanup(func() { _ = pubsub.Close() })
 	buckets, err := fakestorage.NewServerWithOptions(fakestorage.Options{Scheme: "http", Host: "127.0.0.1", Writer: io.Discard})
 	Must(t, err)
 	t.Cleanup(buckets.Stop)
@@ -49,14 +51,14 @@ func Start(t testing.TB, bigtableOptions ...grpc.ServerOption) *Env {
 	Must(t, closed.Close())
 
 	clients := &cloud.Clients{Project: Project, Endpoints: cloud.Endpoints{
-		PubSub:          queue.Addr,
+		PubSub:          pubsub.Addr,
 		Bigtable:        tables.Addr,
 		Storage:         strings.TrimPrefix(buckets.URL(), "http://"),
 		BigQuery:        closed.Addr().String(),
 		BigQueryStorage: closed.Addr().String(),
 	}}
 	t.Cleanup(func() { _ = clients.Close() })
-	return &Env{clients, queue, buckets, t}
+	return &Env{clients, pubsub.Server, buckets, t}
 }
 
 // Must ends the test if err is not nil.
@@ -100,16 +102,16 @@ func (e *Env) CreateQueue(name string) {
 	Must(e.t, err)
 }
 
-// CreateTable makes a table whose families keep every version.
+// CreateTable makes a table whose families have no garbage collection rule. Any
+// rule, even an empty one, starts the emulator's collector, which can lose a write.
 func (e *Env) CreateTable(instance, table string, families ...string) {
 	e.t.Helper()
 	admin, err := e.BigtableAdmin(instance)
 	Must(e.t, err)
-	conf := &bigtable.TableConf{TableID: table, ColumnFamilies: map[string]bigtable.Family{}}
+	Must(e.t, admin.CreateTable(e.t.Context(), table))
 	for _, family := range families {
-		conf.ColumnFamilies[family] = bigtable.Family{GCPolicy: bigtable.NoGcPolicy()}
+		Must(e.t, admin.CreateColumnFamily(e.t.Context(), table, family))
 	}
-	Must(e.t, admin.CreateTableFromConf(e.t.Context(), conf))
 }
 
 // Rows maps row keys to the newest value of each "family:qualifier".

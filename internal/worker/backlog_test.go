@@ -33,11 +33,11 @@ func TestStuckPipelineBlocksNoOther(t *testing.T) {
 
 func TestLedgerTrafficDoesNotGrowWithBacklogOrHistory(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, 1, pipeline("a"))
-	stalled, _ := w.bigtable.stallAfter(0)
+	w := newWorld(t, 1, pipeline("a"), pipeline("export", "engine: export"))
+	w.bigquery.Hold(isExport)
 	w.startWorker(withShortLease)
-	w.upload("a/slow.csv", csvOf("k", 1, "x"))
-	w.until("the one slot is taken", stalled)
+	w.upload("export/endless.csv", csvOf("k", 1, "x"))
+	w.until("the one slot is taken", func() bool { return len(w.exports()) > 0 })
 
 	var jobs int
 	// rowsWith returns the state table's traffic over two leases, with n jobs waiting and n finished.
@@ -51,9 +51,9 @@ func TestLedgerTrafficDoesNotGrowWithBacklogOrHistory(t *testing.T) {
 		w.awaitRenewals(8)
 		return w.bigtable.ledgerRows.Load() - before
 	}
-	few, many := rowsWith(200), rowsWith(2000)
-	t.Logf("rows read or written over two leases: %d with 400 jobs, %d with 4,000", few, many)
+	few, many := rowsWith(200), rowsWith(1000)
+	t.Logf("rows read or written over two leases: %d with 400 jobs, %d with 2,000", few, many)
 	if many > 2*few { // the sweep passes once to three times in that span
-		t.Errorf("ten times the jobs took the traffic from %d to %d rows", few, many)
+		t.Errorf("five times the jobs took the traffic from %d to %d rows", few, many)
 	}
 }

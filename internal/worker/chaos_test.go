@@ -84,7 +84,7 @@ func TestChaos(t *testing.T) {
 			c.random.Shuffle(len(faults), func(a, b int) { faults[a], faults[b] = faults[b], faults[a] })
 		}
 		// Each fault lands among writes, often while the last is still in force.
-		next := len(c.bigtable.log()) + 1 + c.random.IntN(12)
+		next := len(c.bigtable.log()) + 1 + c.random.IntN(24)
 		c.until("more is written", func() bool {
 			c.feed()
 			return len(c.bigtable.log()) >= next

@@ -88,7 +88,6 @@ func newWorld(t *testing.T, maxJobs int, pipelines ...string) *world {
 	w.CreateBucket("state")
 	w.CreateQueue("jobs")
 	w.CreateTable("serving", liveTable)
-	// Not ledger.Setup: its rules start the emulator's collector, which can lose a write.
 	w.CreateTable("serving", stateTable, ledger.Family, fleet.Family)
 	w.configure(maxJobs, pipelines...)
 	return w
