@@ -74,6 +74,7 @@ func TestRetryFailedJobs(t *testing.T) {
 		jobs = append(jobs, s.load(fmt.Sprintf("scores/%d.csv", i), fmt.Appendf(nil, "user_id,score\nu%d,7\n", i)))
 	}
 	b.press(labelled("3 failed in scores"))
+	b.see("#jobs nav [aria-current]", "Failed")
 	b.press(rowOf(jobs[0]) + "a")
 	b.see(".verdict", "Not live", "score")
 
@@ -167,6 +168,7 @@ func TestFindSubmitAndCancel(t *testing.T) {
 	b.see("dialog", "there is no object at or under")
 	b.keys(kb.Backspace + "\r")
 	b.see("#jobs", "missed.csv", "No worker is running")
+	b.press("#jobs header > a")
 	b.press(labelled("Pause profiles"))
 	b.see("#jobs", "missed.csv", "Paused")
 	b.focusIsOn(labelled("Resume profiles"))

@@ -33,11 +33,14 @@ function draw() {
 }
 
 let openJob, opener;
+/** The timer of a search that waits for the typing to rest. */
+let typing;
 
 function followRoute() {
   const { object = "", job } = route();
   const focused = document.activeElement;
-  if (focused !== query || !job && searchedObject() !== object) query.value = object;
+  const disagrees = focused !== query || (!job && searchedObject() !== object);
+  if (disagrees && !typing) query.value = object;
   refresh();
   if (job && job !== openJob && focused !== query) {
     opener = focused;
@@ -54,12 +57,11 @@ function searchedObject() {
   return text.startsWith("gs://") ? text : `gs://${text}`;
 }
 
-let typing;
-
 function search() {
   clearTimeout(typing);
+  typing = undefined;
   const [job] = query.value.trim().match(jobID) ?? [];
-  const target = job ? link({ job }) : linkToJobs({ object: searchedObject(), job: "" });
+  const target = linkToJobs({ object: searchedObject(), job });
   // One step of Back leaves a search, however many keys it took.
   location[route().object ? "replace" : "assign"](target);
 }
