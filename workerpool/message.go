@@ -10,6 +10,8 @@ import (
 
 	"cloud.google.com/go/pubsub/v2"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/jaguchi/jaguchi/internal/clock"
 )
 
 // accept is Receive's callback. The client stops reading the stream while
@@ -34,7 +36,7 @@ func (p *pool) accept(stream context.Context, m *pubsub.Message) {
 func (p *pool) process(span trace.Span, m *pubsub.Message) {
 	if p.admitting.Err() != nil {
 		// Nacked now, it could come straight back, at a delivery attempt a time.
-		sleep(p.receiving, p.Lease)
+		_ = clock.Sleep(p.receiving, p.Lease)
 		m.Nack()
 		return
 	}
@@ -50,7 +52,7 @@ func (p *pool) process(span trace.Span, m *pubsub.Message) {
 		return
 	}
 	if p.admitting.Err() == nil {
-		sleep(p.admitting, p.retryDelay(m, err))
+		_ = clock.Sleep(p.admitting, p.retryDelay(m, err))
 	}
 	m.Nack()
 }
@@ -116,11 +118,4 @@ func (o Options) backoff(attempt int) time.Duration {
 		wait *= 2
 	}
 	return min(wait+rand.N(wait/2+1), o.MaxBackoff)
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jaguchi/jaguchi/internal/clock"
 	"github.com/jaguchi/jaguchi/internal/ledger"
 	"github.com/jaguchi/jaguchi/internal/operate"
 )
@@ -64,10 +65,7 @@ func (a *app) watchStatus(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(watchInterval):
-		}
+		_ = clock.Sleep(ctx, watchInterval)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jaguchi/jaguchi/internal/clock"
 	"github.com/jaguchi/jaguchi/internal/config"
 	"github.com/jaguchi/jaguchi/internal/ledger"
 )
@@ -99,12 +100,10 @@ func (o *Operator) Wait(ctx context.Context, jobs []*ledger.Job) ([]*ledger.Job,
 			ended, pause = append(ended, job), firstPause
 			continue
 		}
-		select {
-		case <-ctx.Done():
-			return ended, context.Cause(ctx)
-		case <-time.After(pause):
-			pause = min(pause*5/4, longestPause)
+		if err := clock.Sleep(ctx, pause); err != nil {
+			return ended, err
 		}
+		pause = min(pause*5/4, longestPause)
 	}
 	return ended, nil
 }

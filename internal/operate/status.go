@@ -85,7 +85,7 @@ func (o *Operator) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Status{Pools: make([]PoolStatus, len(o.Config.Pools)), Pipelines: make([]PipelineStatus, len(o.Config.Pipelines))}
+	s := &Status{Pipelines: make([]PipelineStatus, len(o.Config.Pipelines))}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(callsAtOnce)
 	count := func(into *Count, pipeline string, state ledger.State) {
@@ -105,12 +105,10 @@ func (o *Operator) Status(ctx context.Context) (*Status, error) {
 		s.Running = page.Jobs
 		return err
 	})
-	for i, name := range names(o.Config.Pools) {
-		group.Go(func() (err error) {
-			s.Pools[i], err = o.poolStatus(ctx, o.Config.Pools[name], controls)
-			return err
-		})
-	}
+	group.Go(func() (err error) {
+		s.Pools, err = o.pools(ctx, controls)
+		return err
+	})
 	for i, name := range names(o.Config.Pipelines) {
 		pipeline := o.Config.Pipelines[name]
 		_, paused := controls.PausedBy(pipeline)
@@ -139,6 +137,28 @@ func (o *Operator) Status(ctx context.Context) (*Status, error) {
 		s.Workers = max(s.Workers, pool.workers)
 	}
 	return s, nil
+}
+
+// Pools is the part of Status that reads no job.
+func (o *Operator) Pools(ctx context.Context) ([]PoolStatus, error) {
+	controls, err := o.Ledger.Controls(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return o.pools(ctx, controls)
+}
+
+func (o *Operator) pools(ctx context.Context, controls *ledger.Controls) ([]PoolStatus, error) {
+	pools := make([]PoolStatus, len(o.Config.Pools))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(callsAtOnce)
+	for i, name := range names(o.Config.Pools) {
+		group.Go(func() (err error) {
+			pools[i], err = o.poolStatus(ctx, o.Config.Pools[name], controls)
+			return err
+		})
+	}
+	return pools, group.Wait()
 }
 
 func (o *Operator) poolStatus(ctx context.Context, pool *config.Pool, controls *ledger.Controls) (PoolStatus, error) {

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jaguchi/jaguchi/internal/ledger"
+	"github.com/jaguchi/jaguchi/internal/clock"
 	"github.com/jaguchi/jaguchi/internal/operate"
 )
 
@@ -67,12 +67,7 @@ func (h *history) after(at int64) []sample {
 
 // sampleWhileUnwatched gives a page that opens later a past to show.
 func (d *dashboard) sampleWhileUnwatched(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(unwatchedInterval):
-		}
+	for clock.Sleep(ctx, unwatchedInterval) == nil {
 		if len(d.history.since(time.Now().Add(-unwatchedInterval/2).UnixMilli())) == 0 {
 			d.samplePools(ctx)
 		}
@@ -81,12 +76,7 @@ func (d *dashboard) sampleWhileUnwatched(ctx context.Context) {
 
 // samplePools reads no job. A failure shows as a gap in the charts.
 func (d *dashboard) samplePools(ctx context.Context) {
-	var pools []operate.PoolStatus
-	for name := range d.operator.Config.Pools {
-		// With no limit to set, Limit only reads.
-		if pool, err := d.operator.Limit(ctx, name, ledger.Limit{}, false); err == nil {
-			pools = append(pools, pool)
-		}
+	if pools, err := d.operator.Pools(ctx); err == nil {
+		d.history.add(pools)
 	}
-	d.history.add(pools)
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jaguchi/jaguchi/internal/clock"
 	"github.com/jaguchi/jaguchi/internal/config"
 	"github.com/jaguchi/jaguchi/internal/ledger"
 )
@@ -44,7 +45,7 @@ func newControls(cfg *config.Config) *controls {
 
 func (w *Worker) followControls(ctx context.Context) {
 	defer w.ready.Store(false)
-	every(ctx, controlsInterval, func() {
+	clock.Every(ctx, controlsInterval, func() {
 		err := w.readControls(ctx)
 		if w.ready.Store(err == nil); err != nil && ctx.Err() == nil {
 			w.metrics.ledgerErrors.Inc()

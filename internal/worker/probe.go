@@ -9,6 +9,8 @@ import (
 	"cloud.google.com/go/bigtable"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/jaguchi/jaguchi/internal/clock"
 )
 
 const (
@@ -35,7 +37,7 @@ func (a *attempt) probeReads(ctx context.Context, key *atomic.Pointer[[]byte], o
 	var prober sync.WaitGroup
 	var warn sync.Once
 	prober.Go(func() {
-		every(ctx, probeInterval, func() {
+		clock.Every(ctx, probeInterval, func() {
 			row := newToken()
 			if latest := key.Load(); latest != nil {
 				row = string(*latest)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/jaguchi/jaguchi/internal/blob"
+	"github.com/jaguchi/jaguchi/internal/clock"
 	"github.com/jaguchi/jaguchi/internal/config"
 	"github.com/jaguchi/jaguchi/internal/ledger"
 	"github.com/jaguchi/jaguchi/internal/upload"
@@ -26,7 +27,7 @@ func (w *Worker) sweepForever(ctx context.Context) {
 	unfinished := ledger.Filter{States: []ledger.State{ledger.Queued, ledger.Running}}
 	unmatched := ledger.Filter{States: []ledger.State{ledger.Unmatched}}
 	var unfinishedCursor, unmatchedCursor string
-	every(ctx, w.Config.Lease, func() {
+	clock.Every(ctx, w.Config.Lease, func() {
 		w.sweep(ctx, unfinished, &unfinishedCursor, w.newRescuer())
 		if unmatchedCursor != "" { // the newest are the likeliest to match, so they never wait a whole round
 			w.sweep(ctx, unmatched, new(string), w.rematch)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jaguchi/jaguchi/internal/clock"
 	"github.com/jaguchi/jaguchi/internal/config"
 	"github.com/jaguchi/jaguchi/internal/ledger"
 	"github.com/jaguchi/jaguchi/internal/upload"
@@ -56,7 +57,7 @@ func (w *Worker) takeTurn(ctx context.Context, held *ledger.Job) (*ledger.Job, e
 func (w *Worker) awaitSlot(ctx context.Context, pool *pool, pipeline *config.Pipeline, job *ledger.Job) *fleet.Slot {
 	ctx, done := w.controls.untilNudged(ctx, job.ID)
 	defer done()
-	if delay := backoffLeft(job); delay > 0 && sleep(ctx, delay) != nil {
+	if delay := backoffLeft(job); delay > 0 && clock.Sleep(ctx, delay) != nil {
 		return nil
 	}
 	claim := fleet.Claim{

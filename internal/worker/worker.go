@@ -24,6 +24,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/jaguchi/jaguchi/internal/blob"
+	"github.com/jaguchi/jaguchi/internal/clock"
 	"github.com/jaguchi/jaguchi/internal/cloud"
 	"github.com/jaguchi/jaguchi/internal/config"
 	"github.com/jaguchi/jaguchi/internal/engine/bigquery"
@@ -142,7 +143,7 @@ func (w *Worker) Run(ctx context.Context) (err error) {
 	}
 	var loops sync.WaitGroup
 	loops.Go(func() { w.followControls(ctx) })
-	loops.Go(func() { every(ctx, tendInterval, w.tendPools) })
+	loops.Go(func() { clock.Every(ctx, tendInterval, w.tendPools) })
 	loops.Go(func() { w.sweepForever(ctx) })
 	w.Logger.Info("worker started", "worker", w.name, "subscription", w.Config.Subscription)
 
@@ -179,7 +180,7 @@ func (w *Worker) persist(ctx context.Context, call func(context.Context) error) 
 				w.Logger.Warn("ledger call failed; holding on", "error", err)
 			}
 		}
-		if err := sleep(ctx, pause.NextBackOff()); err != nil {
+		if err := clock.Sleep(ctx, pause.NextBackOff()); err != nil {
 			return err
 		}
 	}
@@ -197,20 +198,4 @@ func fetch[T any](ctx context.Context, w *Worker, call func(context.Context) (T,
 // update changes a job. Change must be safe to repeat, and return no error but ledger.ErrUnchanged.
 func (w *Worker) update(ctx context.Context, id string, change func(*ledger.Job) error) (*ledger.Job, error) {
 	return fetch(ctx, w, func(ctx context.Context) (*ledger.Job, error) { return w.ledger.Update(ctx, id, change) })
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// every calls do now and after each interval, until ctx ends.
-func every(ctx context.Context, interval time.Duration, do func()) {
-	for do(); sleep(ctx, interval) == nil; {
-		do()
-	}
 }

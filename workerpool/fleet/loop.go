@@ -9,6 +9,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/jaguchi/jaguchi/internal/clock"
 )
 
 const (
@@ -33,7 +35,7 @@ func (p *Pool) join(ctx context.Context) error {
 		if err == nil {
 			return nil
 		}
-		if !transient(err) || !sleep(ctx, p.pause(err, failures)) {
+		if !transient(err) || clock.Sleep(ctx, p.pause(err, failures)) != nil {
 			return err
 		}
 	}
@@ -59,7 +61,7 @@ func (p *Pool) run(ctx context.Context) {
 					p.log.Warn("pool unreachable; retrying", "error", err)
 				}
 			}
-			sleep(ctx, p.pause(err, failures))
+			_ = clock.Sleep(ctx, p.pause(err, failures))
 			continue
 		}
 		if failures > 0 && idle > 0 {
@@ -175,7 +177,7 @@ func (p *Pool) reapOrphans(ctx context.Context, reap func(context.Context, strin
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	asking := map[string]bool{} // guarded by p.mu
-	for sleep(ctx, min(p.state.renewal(), maxReapPeriod)) {
+	for clock.Sleep(ctx, min(p.state.renewal(), maxReapPeriod)) == nil {
 		p.mu.Lock()
 		for _, t := range p.state.doc.Slots {
 			if !t.orphaned() || asking[t.ID] || p.state.reaped[t.ID] {
@@ -198,15 +200,5 @@ func (p *Pool) reapOrphans(ctx context.Context, reap func(context.Context, strin
 			})
 		}
 		p.mu.Unlock()
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jaguchi/jaguchi/internal/clock"
 	"github.com/jaguchi/jaguchi/internal/config"
 	"github.com/jaguchi/jaguchi/internal/sim/simtable"
 	"github.com/jaguchi/jaguchi/internal/testenv"
@@ -28,7 +29,7 @@ func startPaced(b *testing.B, model simtable.Config, files *bucket) *paced {
 
 // runFor keeps the workers busy for a time, and reports the jobs that failed.
 func runFor(b *testing.B, p *paced, replicas int, span time.Duration) simtable.Report {
-	report, err := p.run(b.Context(), replicas, p.serve, func(ctx context.Context) error { return sleep(ctx, span-p.elapsed()) })
+	report, err := p.run(b.Context(), replicas, p.serve, func(ctx context.Context) error { return clock.Sleep(ctx, span-p.elapsed()) })
 	testenv.Must(b, err)
 	if p.loaded() == len(p.bucket.uploads) {
 		b.Fatal("the uploads ran out")
@@ -157,7 +158,7 @@ func timePause(ctx context.Context, r *rig) (lastWrite, slotsFree time.Duration,
 	var slots int
 	offered := r.table.Report().Counts
 	look := func() (wrote bool, err error) {
-		if err := sleep(ctx, poll); err != nil {
+		if err := clock.Sleep(ctx, poll); err != nil {
 			return false, err
 		}
 		view, err := fleet.Inspect(ctx, r.operator.Ledger.Table(), config.DefaultPool)
@@ -172,7 +173,7 @@ func timePause(ctx context.Context, r *rig) (lastWrite, slotsFree time.Duration,
 		}
 	}
 	// Workers poll for a pause, so each should come at another point of their cycle.
-	if err := sleep(ctx, time.Second+rand.N(time.Second)); err != nil {
+	if err := clock.Sleep(ctx, time.Second+rand.N(time.Second)); err != nil {
 		return 0, 0, err
 	}
 	asked := time.Now()

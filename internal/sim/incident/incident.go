@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/jaguchi/jaguchi/internal/clock"
 	"github.com/jaguchi/jaguchi/internal/cloud"
 	"github.com/jaguchi/jaguchi/internal/sim/simtable"
 )
@@ -154,7 +155,7 @@ func (s Scenario) replay(ctx context.Context, policy Policy, files *bucket, prog
 	l := s.loader(policy, r)
 	o.Table, err = r.run(ctx, s.Replicas, l.serve, func(ctx context.Context) error {
 		for !o.Finished && o.Took < s.Patience {
-			if err := sleep(ctx, watchInterval); err != nil {
+			if err := clock.Sleep(ctx, watchInterval); err != nil {
 				return err
 			}
 			o.Loaded, o.Took = l.loaded(), r.elapsed()

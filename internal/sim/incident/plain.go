@@ -11,6 +11,7 @@ import (
 
 	"github.com/jaguchi/jaguchi/internal/baseline"
 	"github.com/jaguchi/jaguchi/internal/blob"
+	"github.com/jaguchi/jaguchi/internal/clock"
 	"github.com/jaguchi/jaguchi/internal/cloud"
 	"github.com/jaguchi/jaguchi/internal/upload"
 )
@@ -57,7 +58,7 @@ func (p *plain) serve(ctx context.Context, clients *cloud.Clients) error {
 		}
 		// The wait is outside the callback, so that it holds no slot.
 		retries.Go(func() {
-			_ = sleep(ctx, p.retryDelay(run.Upload, failures)) // at shutdown, hand it back at once
+			_ = clock.Sleep(ctx, p.retryDelay(run.Upload, failures)) // at shutdown, hand it back at once
 			message.Nack()
 		})
 	})

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
+	"github.com/jaguchi/jaguchi/internal/clock"
 	"github.com/jaguchi/jaguchi/internal/cloud"
 	"github.com/jaguchi/jaguchi/internal/config"
 	"github.com/jaguchi/jaguchi/internal/ledger"
@@ -133,7 +134,7 @@ func (r *rig) run(ctx context.Context, replicas int, serve replica, watch func(c
 		})
 	}
 	group.Go(func() error {
-		for sleep(serving, max(readInterval, -r.elapsed())) == nil {
+		for clock.Sleep(serving, max(readInterval, -r.elapsed())) == nil {
 			r.table.Model.Read(r.elapsed())
 		}
 		return nil
@@ -157,17 +158,8 @@ func (r *rig) burst(ctx context.Context) error {
 	for _, object := range r.bucket.uploads {
 		jobs = append(jobs, ledger.NewJob(pipelineName, object))
 	}
-	if err := sleep(ctx, -r.elapsed()); err != nil {
+	if err := clock.Sleep(ctx, -r.elapsed()); err != nil {
 		return err
 	}
 	return upload.Publish(ctx, r.operator.Clients, r.config, jobs...)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
