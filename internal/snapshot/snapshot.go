@@ -46,6 +46,9 @@ type Diff struct {
 
 	in       Input
 	manifest *scratch.File
+	// The previous snapshot had so many columns, and this one lacks the dropped.
+	columns int
+	dropped []cells.Address
 }
 
 // Compare leaves in in.Rows only what must be written or removed, and sets the
@@ -72,6 +75,9 @@ func Compare(ctx context.Context, in Input) (_ *Diff, err error) {
 		if previous.Table == next.Table {
 			in.Plan.Retire(retired(previous.header, next, in.Series.Complete))
 			next.Retired = in.Plan.Retired
+			d.columns, d.dropped = len(previous.Columns), slices.DeleteFunc(slices.Clone(next.Retired), func(a cells.Address) bool {
+				return !slices.Contains(previous.Columns, a)
+			})
 			if d.Full = whyFull(previous.header, next, in); d.Full == "" {
 				next.OldestMicros = previous.OldestMicros
 			}
@@ -242,17 +248,22 @@ func (d *Diff) comparePartition(partition int, known map[string]entry, frame []b
 
 // Guard refuses a snapshot that looks more like an accident than the truth.
 func (d *Diff) Guard() error {
-	before := d.Changed + d.Unchanged + d.Removed
+	kept := d.Changed + d.Unchanged
+	before := kept + d.Removed
+	lost, had := d.Removed*int64(d.columns)+kept*int64(len(d.dropped)), before*int64(d.columns)
 	switch limit := d.in.Pipeline.MaxDeletePercent; {
 	case d.in.Force:
 		return nil
 	case before+d.Added == 0:
 		return fault.Permanentf("the snapshot is empty; if that is meant, approve it with `jaguchi retry --force`")
-	case d.Added+d.Changed+d.Unchanged == 0:
+	case d.Added+kept == 0:
 		return fault.Permanentf("the snapshot is empty, and would remove every row of its series (%d); approve it with `jaguchi retry --force`", before)
 	case float64(d.Removed)*100 > limit*float64(before):
 		return fault.Permanentf("the snapshot would remove %d of %d rows (%.1f%%), and max_delete_percent is %g; approve it with `jaguchi retry --force`",
 			d.Removed, before, 100*float64(d.Removed)/float64(before), limit)
+	case float64(lost)*100 > limit*float64(had):
+		return fault.Permanentf("the snapshot lacks the columns %.60q, so it would delete %.1f%% of its series' cells, and max_delete_percent is %g; approve it with `jaguchi retry --force`",
+			d.dropped[:min(len(d.dropped), 10)], 100*float64(lost)/float64(had), limit)
 	}
 	return nil
 }

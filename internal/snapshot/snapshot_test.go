@@ -79,9 +79,11 @@ func TestRandomHistories(t *testing.T) {
 		maps.Copy(w.cells, others)
 
 		u, base := list(0, 6, "x"), upload{}
+		var started []string // the columns of the last run that passed the guards
 		for i := range rapid.IntRange(1, 14).Draw(t, "runs") {
 			if rapid.IntRange(0, 9).Draw(t, "move") == 9 {
 				maps.Copy(others, w.cells)
+				started = nil
 				if rapid.Bool().Draw(t, "to a new table") {
 					w.pipeline.To.Table, base = fmt.Sprint("table", i), upload{}
 				} else {
@@ -108,9 +110,15 @@ func TestRandomHistories(t *testing.T) {
 			if got.added != want.added || got.removed != want.removed {
 				t.Fatalf("got %+v, want to add and remove as in %+v", got, want)
 			}
-			tooMany := float64(want.removed)*100 > w.pipeline.MaxDeletePercent*float64(len(base.rows))
+			stay := slices.DeleteFunc(slices.Clone(started), func(c string) bool { return !slices.Contains(u.columns, c) })
+			had, left := len(base.rows)*len(started), (len(base.rows)-int(want.removed))*len(stay)
+			tooMany := float64(want.removed)*100 > w.pipeline.MaxDeletePercent*float64(len(base.rows)) ||
+				float64(had-left)*100 > w.pipeline.MaxDeletePercent*float64(had)
 			if refuse := !a.force && (len(u.rows) == 0 || tooMany); refuse != (err != nil) {
 				t.Fatalf("got %v for %+v", err, got)
+			}
+			if err == nil {
+				started = u.columns
 			}
 			if wasComplete && got.full == "" && got != want {
 				t.Fatalf("got %+v, want %+v", got, want)
@@ -168,6 +176,16 @@ func TestGuards(t *testing.T) {
 	_, err = w.run(list(0, 0, "x"), attempt{force: true})
 	w.must(err)
 	w.mustHold(list(0, 0, "x"))
+}
+
+func TestLostColumnsCountAsDeletes(t *testing.T) {
+	w := newWorld(t)
+	with := func(columns ...string) upload { return upload{columns, map[string][]string{"k": columns}} }
+	w.load(with("a", "b", "c", "d"))
+	w.load(with("a", "b", "c"))
+	_, err := w.run(with("a", "b", "renamed"), attempt{})
+	wantPermanent(t, err, `lacks the columns ["f:c"], so it would delete 33.3% of its series' cells`)
+	w.mustHold(with("a", "b", "c"))
 }
 
 func TestForceMendsATableThatOthersChanged(t *testing.T) {
