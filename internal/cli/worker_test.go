@@ -13,7 +13,6 @@ import (
 	"github.com/jaguchi/jaguchi/internal/ledger"
 	"github.com/jaguchi/jaguchi/internal/local"
 	"github.com/jaguchi/jaguchi/internal/testenv"
-	"github.com/jaguchi/jaguchi/workerpool/fleet"
 )
 
 // secret is in every row that a worker is given.
@@ -75,7 +74,7 @@ func logLines(t *testing.T, text string) (lines []logLine) {
 
 func TestWorkerServesProbesAndLogsNoRows(t *testing.T) {
 	s, env := onEmulators(t)
-	env.CreateTable("serving", "jaguchi_state", ledger.Family, fleet.Family)
+	env.CreateTable("serving", "jaguchi_state", ledger.Families()...)
 	worker := s.start("worker", "--listen", "127.0.0.1:0")
 	server := "http://" + worker.prints(`"address":"([^"]+)"`)
 	good, bad := loadGoodAndBad(s, env)
@@ -138,7 +137,7 @@ func TestTracesFollowTheStandardVariables(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, env := onEmulators(t)
-			env.CreateTable("serving", "jaguchi_state", ledger.Family, fleet.Family)
+			env.CreateTable("serving", "jaguchi_state", ledger.Families()...)
 			var received output
 			collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(&received, r.Body) }))
 			defer collector.Close()

@@ -8,12 +8,9 @@ import (
 	"cloud.google.com/go/bigtable"
 
 	"github.com/jaguchi/jaguchi/internal/ledger"
-	"github.com/jaguchi/jaguchi/workerpool/fleet"
 )
 
 const setup = "jaguchi setup"
-
-func stateFamilies() []string { return []string{fleet.Family, ledger.Family} }
 
 type table struct{ instance, name string }
 
@@ -96,7 +93,7 @@ func (d doctor) findStateTable(ctx context.Context, r *report) (families, error)
 	r.subject = d.state().String()
 	found, err := d.families(ctx, d.state())
 	r.exists("state table", err, setup)
-	for _, name := range stateFamilies() {
+	for _, name := range ledger.Families() {
 		r.family(d.state(), name, found, err, setup)
 	}
 	return found, err
@@ -104,7 +101,7 @@ func (d doctor) findStateTable(ctx context.Context, r *report) (families, error)
 
 func (d doctor) stateTable(ctx context.Context, r *report) {
 	found, err := d.findStateTable(ctx, r)
-	for _, name := range stateFamilies() {
+	for _, name := range ledger.Families() {
 		switch rule := found[name]; {
 		case expires(rule):
 			r.subject = d.state().String() + ":" + name

@@ -71,6 +71,9 @@ func (l *Ledger) Pool(ctx context.Context, name string) (view fleet.View, err er
 	return view, err
 }
 
+// Families lists the column families of the state table.
+func Families() []string { return []string{fleet.Family, Family} }
+
 // Setup creates what is missing of the state table, and reports whether anything was.
 func Setup(ctx context.Context, clients *cloud.Clients, state config.State) (created bool, err error) {
 	admin, err := clients.BigtableAdmin(state.Instance)
@@ -79,8 +82,10 @@ func Setup(ctx context.Context, clients *cloud.Clients, state config.State) (cre
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	latest := bigtable.Family{GCPolicy: bigtable.MaxVersionsPolicy(1)}
-	missing := map[string]bigtable.Family{Family: latest, fleet.Family: latest}
+	missing := map[string]bigtable.Family{}
+	for _, name := range Families() {
+		missing[name] = bigtable.Family{GCPolicy: bigtable.MaxVersionsPolicy(1)}
+	}
 	looking, stop := context.WithTimeout(ctx, callTimeout)
 	defer stop()
 	info, err := admin.TableInfo(looking, state.Table)

@@ -57,7 +57,7 @@ func newWorld(t testing.TB) *world {
 	w.env = testenv.Start(t, grpc.StreamInterceptor(func(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 		return handle(server, countingStream{stream, &w.rowsRead})
 	}))
-	w.env.CreateTable("serving", "state", ledger.Family, fleet.Family)
+	w.env.CreateTable("serving", "state", ledger.Families()...)
 	w.env.CreateQueue("jobs")
 	w.env.CreateBucket("uploads")
 	cfg, err := config.Parse([]byte(settings), t.TempDir())

@@ -18,6 +18,7 @@ import (
 	"github.com/jaguchi/jaguchi/internal/blob"
 	"github.com/jaguchi/jaguchi/internal/cloud"
 	"github.com/jaguchi/jaguchi/internal/local/queue"
+	"github.com/jaguchi/jaguchi/internal/sim/simtable"
 )
 
 // Project is the project that Env's clients use.
@@ -102,16 +103,10 @@ func (e *Env) CreateQueue(name string) {
 	Must(e.t, err)
 }
 
-// CreateTable makes a table whose families have no garbage collection rule. Any
-// rule, even an empty one, starts the emulator's collector, which can lose a write.
+// CreateTable makes a table as simtable.Create does.
 func (e *Env) CreateTable(instance, table string, families ...string) {
 	e.t.Helper()
-	admin, err := e.BigtableAdmin(instance)
-	Must(e.t, err)
-	Must(e.t, admin.CreateTable(e.t.Context(), table))
-	for _, family := range families {
-		Must(e.t, admin.CreateColumnFamily(e.t.Context(), table, family))
-	}
+	Must(e.t, simtable.Create(e.t.Context(), e.Clients, instance, table, families...))
 }
 
 // Rows maps row keys to the newest value of each "family:qualifier".

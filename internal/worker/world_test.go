@@ -88,7 +88,7 @@ func newWorld(t *testing.T, maxJobs int, pipelines ...string) *world {
 	w.CreateBucket("state")
 	w.CreateQueue("jobs")
 	w.CreateTable("serving", liveTable)
-	w.CreateTable("serving", stateTable, ledger.Family, fleet.Family)
+	w.CreateTable("serving", stateTable, ledger.Families()...)
 	w.configure(maxJobs, pipelines...)
 	return w
 }

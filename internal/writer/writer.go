@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/jaguchi/jaguchi/internal/cells"
+	"github.com/jaguchi/jaguchi/internal/clock"
 	"github.com/jaguchi/jaguchi/internal/fault"
 )
 
@@ -150,7 +151,7 @@ func (w *writer) admit(ctx context.Context, b *batch) (grant, error) {
 		if _, ok := w.rpcDeadline(); ok {
 			return w.gate.admit(ctx, b)
 		}
-		if err := sleep(ctx, leasePoll); err != nil {
+		if err := clock.Sleep(ctx, leasePoll); err != nil {
 			return grant{}, err
 		}
 	}
@@ -193,7 +194,7 @@ func (w *writer) deliver(ctx context.Context, b *batch, g grant) error {
 					return fmt.Errorf("gave up after %d tries: %w", failures, v.err)
 				}
 			}
-			if err := sleep(ctx, backoff/2+rand.N(backoff/2)); err != nil {
+			if err := clock.Sleep(ctx, backoff/2+rand.N(backoff/2)); err != nil {
 				return err
 			}
 			backoff = min(2*backoff, maxBackoff)
@@ -230,13 +231,4 @@ func (w *writer) send(ctx context.Context, b *batch, g grant) (*batch, verdict) 
 		}
 	}
 	return rest, v
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

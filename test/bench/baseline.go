@@ -26,7 +26,7 @@ func runBaseline(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	subscriber := client.Subscriber(queue)
+	subscriber := client.Subscriber(queueName)
 	subscriber.ReceiveSettings.MaxOutstandingMessages = 3
 	announce := func(message string) { _ = json.NewEncoder(os.Stderr).Encode(event{Message: message, Level: levelInfo}) }
 	announce(logStarted)

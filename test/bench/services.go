@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/jaguchi/jaguchi/internal/cloud"
+	"github.com/jaguchi/jaguchi/internal/local/queue"
 	"github.com/jaguchi/jaguchi/internal/sim/simbq"
 	"github.com/jaguchi/jaguchi/internal/sim/simtable"
 )
@@ -31,7 +32,7 @@ func serve(data string) error {
 	if err != nil {
 		return err
 	}
-	queueAddress, err := serveQueue()
+	messages, err := queue.Start()
 	if err != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func serve(data string) error {
 	mux.Handle("GET /storage/v1/b/"+uploadBucket+"/o/{name...}", uploads(data))
 
 	clients := &cloud.Clients{Project: project, Endpoints: cloud.Endpoints{
-		PubSub:   queueAddress,
+		PubSub:   messages.Addr,
 		Bigtable: tables.Addr,
 		Storage:  httptest.NewServer(mux).Listener.Addr().String(),
 	}}

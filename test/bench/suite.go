@@ -18,7 +18,7 @@ var settings []byte
 
 // These repeat names in jaguchi.yaml, for the baseline and the services.
 const (
-	project, queue          = "bench", "jobs"
+	project, queueName      = "bench", "jobs"
 	uploadBucket, ownBucket = "uploads", "state"
 	instance, table, family = "serving", "users", "profile"
 )

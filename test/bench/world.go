@@ -9,12 +9,12 @@ import (
 	"os"
 	"time"
 
-	"cloud.google.com/go/bigtable"
 	"cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
 
 	"github.com/jaguchi/jaguchi/internal/blob"
 	"github.com/jaguchi/jaguchi/internal/cloud"
 	"github.com/jaguchi/jaguchi/internal/ledger"
+	"github.com/jaguchi/jaguchi/internal/sim/simtable"
 	"github.com/jaguchi/jaguchi/internal/upload"
 )
 
@@ -65,26 +65,20 @@ func (w *world) createQueue(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	topic, err := client.TopicAdminClient.CreateTopic(ctx, &pubsubpb.Topic{Name: "projects/" + project + "/topics/" + queue})
+	topic, err := client.TopicAdminClient.CreateTopic(ctx, &pubsubpb.Topic{Name: "projects/" + project + "/topics/" + queueName})
 	if err != nil {
 		return err
 	}
 	_, err = client.SubscriptionAdminClient.CreateSubscription(ctx,
-		&pubsubpb.Subscription{Name: "projects/" + project + "/subscriptions/" + queue, Topic: topic.Name, AckDeadlineSeconds: 600})
+		&pubsubpb.Subscription{Name: "projects/" + project + "/subscriptions/" + queueName, Topic: topic.Name, AckDeadlineSeconds: 600})
 	return err
 }
 
 func (w *world) createTables(ctx context.Context) error {
-	if _, err := ledger.Setup(ctx, w.clients, w.config.State); err != nil {
-		return err
-	}
-	admin, err := w.clients.BigtableAdmin(instance)
-	if err != nil {
-		return err
-	}
-	return admin.CreateTableFromConf(ctx, &bigtable.TableConf{
-		TableID: table, ColumnFamilies: map[string]bigtable.Family{family: {GCPolicy: bigtable.MaxVersionsPolicy(1)}},
-	})
+	state := w.config.State
+	return errors.Join(
+		simtable.Create(ctx, w.clients, state.Instance, state.Table, ledger.Families()...),
+		simtable.Create(ctx, w.clients, instance, table, family))
 }
 
 // publish announces n new uploads of a file, at once.

@@ -18,6 +18,7 @@ import (
 
 	bq "google.golang.org/api/bigquery/v2"
 
+	"github.com/jaguchi/jaguchi/internal/clock"
 	"github.com/jaguchi/jaguchi/internal/cloud"
 	"github.com/jaguchi/jaguchi/internal/config"
 	"github.com/jaguchi/jaguchi/internal/engine"
@@ -84,7 +85,7 @@ func (e *Engine) Cancel(ctx context.Context, location, id string) error {
 		if isOver(job) {
 			return nil
 		}
-		if err := sleep(ctx, pause.NextBackOff()); err != nil {
+		if err := clock.Sleep(ctx, pause.NextBackOff()); err != nil {
 			return err
 		}
 	}

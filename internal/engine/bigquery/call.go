@@ -126,12 +126,3 @@ func retry[T any](ctx context.Context, e *Engine, pressure func(string), do func
 func newPolling() backoff.BackOff {
 	return &backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, Multiplier: 1.25, MaxInterval: time.Second}
 }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
-}

@@ -12,6 +12,7 @@ import (
 
 	bq "google.golang.org/api/bigquery/v2"
 
+	"github.com/jaguchi/jaguchi/internal/clock"
 	"github.com/jaguchi/jaguchi/internal/engine"
 	"github.com/jaguchi/jaguchi/internal/fault"
 )
@@ -188,7 +189,7 @@ func (a *attempt) follow(ctx context.Context, step engine.Step, job *bq.Job) (*b
 			a.job.Pressure("BigQuery job " + step.ID + " is waiting for slots")
 			fed = time.Now()
 		}
-		err := sleep(ctx, pause.NextBackOff())
+		err := clock.Sleep(ctx, pause.NextBackOff())
 		if err != nil {
 			return nil, err
 		}

@@ -6,7 +6,6 @@ import (
 	"os"
 	"time"
 
-	"cloud.google.com/go/bigtable"
 	"cloud.google.com/go/bigtable/bttest"
 	"cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
 	"cloud.google.com/go/pubsub/v2/pstest"
@@ -87,16 +86,10 @@ func (r *rig) provision(ctx context.Context) (err error) {
 	if _, err := r.queue.GServer.CreateSubscription(ctx, subscription); err != nil {
 		return err
 	}
-	if _, err := ledger.Setup(ctx, r.operator.Clients, r.config.State); err != nil {
-		return err
-	}
-	to := r.destination()
-	admin, err := r.operator.Clients.BigtableAdmin(to.Instance)
-	if err != nil {
-		return err
-	}
-	families := map[string]bigtable.Family{to.Family: {GCPolicy: bigtable.MaxVersionsPolicy(1)}}
-	return admin.CreateTableFromConf(ctx, &bigtable.TableConf{TableID: to.Table, ColumnFamilies: families})
+	state, to := r.config.State, r.destination()
+	return errors.Join(
+		simtable.Create(ctx, r.operator.Clients, state.Instance, state.Table, ledger.Families()...),
+		simtable.Create(ctx, r.operator.Clients, to.Instance, to.Table, to.Family))
 }
 
 func (r *rig) close() (err error) {
