@@ -13,6 +13,7 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
@@ -49,10 +50,26 @@ type block struct {
 }
 
 // New returns an empty spool that overflows into dir.
-func New(dir *scratch.Dir) *Spool { return &Spool{dir: dir} }
+func New(dir *scratch.Dir) *Spool {
+	s := &Spool{dir: dir}
+	if tails, ok := freeTails.Get().(*[Partitions][]byte); ok {
+		for i, tail := range tails {
+			s.partitions[i].tail = tail
+		}
+	}
+	return s
+}
 
-// Close closes the spool's file, which goes when its folder does.
+// freeTails spares each job the growing of a buffer for every partition.
+var freeTails sync.Pool
+
+// Close empties the spool and closes its file, which goes when its folder does.
 func (s *Spool) Close() error {
+	var tails [Partitions][]byte
+	for i := range s.partitions {
+		tails[i], s.partitions[i] = s.partitions[i].tail[:0], partition{}
+	}
+	freeTails.Put(&tails)
 	if s.file == nil {
 		return nil
 	}

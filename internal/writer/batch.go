@@ -65,25 +65,20 @@ func (l *loan) Put(*[]byte) { l.lent.Add(-1) }
 
 func (l *loan) Get(n int) *[]byte { return new(make([]byte, n)) }
 
-// batchPool reuses the memory of one job's batches.
-type batchPool struct {
-	header []byte
-	free   sync.Pool
-}
+// freeBatches outlives a job, so that a short one need not grow its own.
+var freeBatches = sync.Pool{New: func() any { return &batch{wire: make([]byte, 0, minBatchBuffer)} }}
 
-func (p *batchPool) get() *batch {
-	b, ok := p.free.Get().(*batch)
-	if !ok {
-		b = &batch{wire: make([]byte, 0, minBatchBuffer)}
-	}
-	b.wire, b.bounds = append(b.wire[:0], p.header...), append(b.bounds[:0], len(p.header))
+// newBatch returns a request that has no entries yet.
+func newBatch(header []byte) *batch {
+	b := freeBatches.Get().(*batch)
+	b.wire, b.bounds = append(b.wire[:0], header...), append(b.bounds[:0], len(header))
 	return b
 }
 
-// put takes a batch back. One that gRPC may still be reading is left to the
-// garbage collector, as is one that a huge row has stretched.
-func (p *batchPool) put(b *batch) {
+// free lets the batch be reused. One that gRPC may still be reading is left to
+// the garbage collector, as is one that a huge row has stretched.
+func (b *batch) free() {
 	if b.lent.Load() == 0 && cap(b.wire) <= 2*maxBatchBytes {
-		p.free.Put(b)
+		freeBatches.Put(b)
 	}
 }

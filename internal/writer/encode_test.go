@@ -37,7 +37,7 @@ func TestBytesDecodeToTheIntendedRequest(t *testing.T) {
 		}
 		table := Table{Project: "p", Instance: "i", Name: "t", AppProfile: rapid.SampledFrom([]string{"", "low"}).Draw(t, "profile")}
 		want := &pb.MutateRowsRequest{TableName: "projects/p/instances/i/tables/t", AppProfileId: table.AppProfile}
-		e, b := newEncoder(plan), (&batchPool{header: table.header()}).get()
+		e, b := newEncoder(plan), newBatch(table.header())
 		for range rapid.IntRange(1, 8).Draw(t, "rows") {
 			row, entry := drawRow(t, plan)
 			b.wire = e.appendEntry(b.wire, row)

@@ -56,7 +56,7 @@ func Write(ctx context.Context, job Job) error {
 		Job:      job,
 		gate:     newUnpaced(),
 		encoder:  newEncoder(job.Plan),
-		pool:     batchPool{header: job.Table.header()},
+		header:   job.Table.header(),
 		progress: progress{report: job.Acked, ahead: map[int64]int64{}},
 	}
 	if job.Tap != nil {
@@ -78,7 +78,7 @@ func Write(ctx context.Context, job Job) error {
 type writer struct {
 	Job
 	gate     gate
-	pool     batchPool
+	header   []byte
 	progress progress
 	senders  sync.WaitGroup
 	fail     context.CancelCauseFunc
@@ -99,7 +99,7 @@ func (w *writer) dispatch(ctx context.Context) error {
 		}
 		end := w.rows
 		if b.entries() == 0 {
-			w.pool.put(b)
+			b.free()
 			if end > first {
 				w.progress.finish(first, end)
 			}
@@ -128,7 +128,7 @@ func (w *writer) dispatch(ctx context.Context) error {
 
 // fill encodes the next batch.
 func (w *writer) fill() (*batch, error) {
-	b, size := w.pool.get(), w.gate.batchSize()
+	b, size := newBatch(w.header), w.gate.batchSize()
 	size.Rows = min(size.Rows, max(1, maxBatchMutations/(len(w.Plan.Columns)+len(w.Plan.Retired))))
 	for first := w.rows; !b.fills(b.entries(), size) && int(w.rows-first)-b.entries() < maxSkipped; w.rows++ {
 		row, err := w.Next()
@@ -220,11 +220,11 @@ func (w *writer) send(ctx context.Context, b *batch, g grant) (*batch, verdict) 
 	v := c.verdict()
 	w.gate.done(g, v.Outcome, c.hint)
 
-	defer w.pool.put(b)
+	defer b.free()
 	if v.Written == b.entries() {
 		return nil, v
 	}
-	rest := w.pool.get()
+	rest := newBatch(w.header)
 	for i := range b.entries() {
 		if i >= g.entries || c.results[i] != written {
 			rest.copyEntry(b, i)

@@ -291,11 +291,10 @@ func TestCancelEndsEveryCallAndFreesTheTap(t *testing.T) {
 }
 
 func TestABufferIsNotReusedWhileGRPCHoldsIt(t *testing.T) {
-	pool := &batchPool{header: []byte("header")}
-	b := pool.get()
+	b := newBatch([]byte("header"))
 	held := b.lend(0)
-	pool.put(b)
-	if pool.get() == b {
+	b.free()
+	if newBatch(nil) == b {
 		t.Error("the pool handed out a batch on loan")
 	}
 	if held.Free(); b.lent.Load() != 0 {

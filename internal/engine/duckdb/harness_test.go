@@ -120,12 +120,16 @@ func (j *job) mustRefuse(t *testing.T, want string) {
 	}
 }
 
-func countRows(t testing.TB, j *job) (rows int) {
+func countRows(t testing.TB, j *job) int {
 	result, err := duckdb.Query(t.Context(), j.Request)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer result.Close()
+	return j.count(t, result)
+}
+
+func (j *job) count(t testing.TB, result engine.Result) (rows int) {
 	plan, err := j.plan(result)
 	if err == nil {
 		err = result.Read(t.Context(), plan, func(batch *cells.Batch) error { rows += batch.Rows; return nil })

@@ -287,7 +287,7 @@ func TestRefusedFiles(t *testing.T) {
 	}
 	newJob(t, config.Pipeline{Input: config.Input{Columns: declared{"nickname": config.TypeInt64}}}, file("a.csv", cleanCSV)).mustRefuse(t, `no column "nickname"`)
 
-	for _, content := range []string{gzipped("id,v\n" + strings.Repeat("\n", 2<<20)), "id,v\n" + strings.Repeat("1,a\n", 1<<18)} {
+	for _, content := range []string{gzipped("id,v\n" + strings.Repeat("\n", 2<<20)), "id,v\n" + strings.Repeat("1,a\n", 1<<19)} {
 		j := newJob(t, config.Pipeline{}, file("big.csv", content))
 		j.Scratch = newScratch(t, 1<<20)
 		if _, err := j.rows(t.Context()); fault.ClassOf(err) != fault.ClassPermanent || !strings.Contains(err.Error(), "--scratch-limit") {
@@ -308,6 +308,30 @@ func TestRejectStopsTheReading(t *testing.T) {
 	j := newJob(t, config.Pipeline{}, streamed("a.csv", io.MultiReader(strings.NewReader("id,v\n"), endless("1\n"))))
 	if _, err := j.rows(t.Context()); !errors.Is(err, errTooMany) || len(j.bad) != 101 {
 		t.Errorf("got %v after %d bad rows", err, len(j.bad))
+	}
+}
+
+type closeCounter struct {
+	io.Reader
+	closed *int
+}
+
+func (c closeCounter) Close() error {
+	*c.closed++
+	return nil
+}
+
+func TestClosingAnUnreadResultEndsItsDownload(t *testing.T) {
+	var closed int
+	j := newJob(t, config.Pipeline{}, engine.File{Name: "a.csv", Open: func(context.Context) (io.ReadCloser, error) {
+		return closeCounter{io.MultiReader(strings.NewReader("id,v\n"), endless("1,a\n")), &closed}, nil
+	}})
+	result, err := duckdb.Query(t.Context(), j.Request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := result.Close(); err != nil || closed != 1 {
+		t.Errorf("got %v, and the download was closed %d times", err, closed)
 	}
 }
 
@@ -346,7 +370,7 @@ func TestLocate(t *testing.T) {
 		file("empty.csv", "id,v\n"),
 		file("b.csv", "id,v\n"+strings.Repeat("3,c\n", 5000)),
 	}
-	parquet := []engine.File{parquetOf(t, "a.parquet", "SELECT 1 AS id FROM range(2)"), parquetOf(t, "b.parquet", "SELECT 1 AS id FROM range(5000)")}
+	parquet := []engine.File{parquetOf(t, "a.parquet", "SELECT 1 AS id, 2 AS v FROM range(2)"), parquetOf(t, "b.parquet", "SELECT 1 AS id, 2 AS v FROM range(5000)")}
 	for _, c := range []struct {
 		job  *job
 		want string
@@ -359,6 +383,7 @@ func TestLocate(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		c.job.count(t, result)
 		rows := []*engine.BadRow{{Row: 1}, {Row: 2}, {Row: 2}, {Row: 3}, {Row: 5002}}
 		if err := errors.Join(result.Locate(t.Context(), rows), result.Close()); err != nil {
 			t.Fatal(err)

@@ -18,7 +18,7 @@ func WriteParquet(ctx context.Context, req engine.Request, path string) ([]cells
 	if len(req.Files) == 0 {
 		return nil, errors.New("write the upload as Parquet: it has no files")
 	}
-	s, err := newSession(ctx, req)
+	s, err := newSession(ctx, req, false)
 	if err != nil {
 		return nil, err
 	}

@@ -13,17 +13,18 @@ import (
 	"github.com/jaguchi/jaguchi/internal/engine"
 )
 
-// Query reads the request's files, reports their bad rows, and prepares the
-// pipeline's SQL over them. With no SQL, the result is the upload itself.
+// Query prepares the pipeline's SQL over the request's files. With no SQL, the
+// result is the upload itself. Bad rows are all reported by the end of Read.
 func Query(ctx context.Context, req engine.Request) (engine.Result, error) {
 	if err := checkCaptures(req.Pipeline.SQL, req.Captures); err != nil {
 		return nil, err
 	}
-	s, err := newSession(ctx, req)
+	asIs := req.Pipeline.SQL == ""
+	s, err := newSession(ctx, req, asIs)
 	if err != nil {
 		return nil, err
 	}
-	if req.Pipeline.SQL == "" && s.isPlainText() {
+	if asIs && s.isPlainText() {
 		return textResult{s}, nil
 	}
 	r := &sqlResult{session: s}
@@ -51,17 +52,7 @@ func (r textResult) Read(ctx context.Context, plan *cells.Plan, emit func(*cells
 	for _, source := range plan.Sources() {
 		columns = append(columns, slices.IndexFunc(schema, func(f cells.Field) bool { return f.Name == source.Path[0] }))
 	}
-	scanner := r.upload.Rows.Scan(columns)
-	for ctx.Err() == nil {
-		batch, err := scanner.Next()
-		if err != nil || batch.Rows == 0 {
-			return err
-		}
-		if err := emit(batch); err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
+	return r.upload.Read(ctx, columns, emit)
 }
 
 // sqlResult is a query that DuckDB runs.

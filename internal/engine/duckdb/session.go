@@ -39,7 +39,9 @@ type session struct {
 	querying bool
 }
 
-func newSession(ctx context.Context, req engine.Request) (*session, error) {
+// newSession reads the request's files. With asIs, no database will need text
+// that has no declared types.
+func newSession(ctx context.Context, req engine.Request, asIs bool) (*session, error) {
 	folder, err := os.MkdirTemp(req.Scratch.Path(""), "upload-")
 	if err != nil {
 		return nil, fmt.Errorf("make scratch folder: %w", err)
@@ -48,7 +50,12 @@ func newSession(ctx context.Context, req engine.Request) (*session, error) {
 	if len(req.Files) == 0 {
 		return s, nil
 	}
-	if s.upload, err = input.Load(ctx, req, filepath.Base(folder), namesIn(req.Pipeline.SQL)); err != nil {
+	if asIs {
+		s.upload, err = input.Open(ctx, req, filepath.Base(folder))
+	} else {
+		s.upload, err = input.Load(ctx, req, filepath.Base(folder), namesIn(req.Pipeline.SQL))
+	}
+	if err != nil {
 		_ = s.Close()
 		return nil, err
 	}

@@ -68,7 +68,7 @@ func (l *loader) readDelimited(t *text, format config.Format) error {
 		if cause == "" {
 			values := shape.arrange(row, s.fields)
 			if cause = l.columns.convert(values); cause == "" {
-				err = l.upload.Rows.add(s.start, values)
+				err = l.keep(s.start, values)
 			}
 		}
 		if cause != "" {
@@ -173,7 +173,10 @@ func (l *loader) adopt(shape *layout) error {
 		for _, name := range shape.names {
 			l.columns.add(Column{name, l.names.typeOf(name)})
 		}
-		return CheckDeclared(l.req.Pipeline, l.file, shape.names)
+		if err := CheckDeclared(l.req.Pipeline, l.file, shape.names); err != nil || l.onHeader == nil {
+			return err
+		}
+		return l.onHeader()
 	}
 	var first []string
 	for _, column := range l.columns.list {

@@ -33,8 +33,9 @@ type Upload struct {
 	// Shapeless is set when the files have no rows and name no columns.
 	Shapeless bool
 
-	dir   *scratch.Dir
-	paths []string
+	dir    *scratch.Dir
+	paths  []string
+	stream *stream
 }
 
 // Part is one file of an upload.
@@ -55,32 +56,16 @@ type Column struct {
 // Load reads every file to its end and passes the bad rows to req.Reject. It
 // keeps its own files in folder, within req.Scratch. Mentioned are the words of
 // the pipeline's SQL, which help to find a header.
-func Load(ctx context.Context, req engine.Request, folder string, mentioned []string) (_ *Upload, err error) {
-	l := &loader{
-		req:    req,
-		folder: folder,
-		upload: &Upload{dir: req.Scratch},
-		names:  newNames(req.Pipeline, mentioned),
-		budget: req.Scratch.Left(),
-	}
-	defer func() {
-		if err != nil {
-			l.upload.Close()
-		}
-	}()
-	for _, file := range req.Files {
-		if err := l.load(ctx, file); err != nil {
-			return nil, err
-		}
-	}
-	if err := l.finish(); err != nil {
-		return nil, err
-	}
-	return l.upload, nil
+func Load(ctx context.Context, req engine.Request, folder string, mentioned []string) (*Upload, error) {
+	l := newLoader(req, folder, mentioned)
+	return l.result(l.loadAll(ctx))
 }
 
 // Close deletes the upload's files and gives their space back.
 func (u *Upload) Close() {
+	if u.stream != nil {
+		u.stream.stop()
+	}
 	if u.Rows != nil {
 		_ = u.Rows.file.Close()
 	}
@@ -99,6 +84,10 @@ type loader struct {
 	names  *names
 	// budget is how many more bytes the files may hold, once decompressed.
 	budget int64
+	// keep takes each good row of a text file.
+	keep func(line int64, values [][]byte) error
+	// onHeader, if set, is called once a header has given the columns.
+	onHeader func() error
 
 	file    string // the one being read
 	columns columns
@@ -108,6 +97,34 @@ type loader struct {
 	keyed bool
 	// blank names a file that lacked a header, being empty.
 	blank string
+}
+
+func newLoader(req engine.Request, folder string, mentioned []string) *loader {
+	return &loader{
+		req:    req,
+		folder: folder,
+		upload: &Upload{dir: req.Scratch},
+		names:  newNames(req.Pipeline, mentioned),
+		budget: req.Scratch.Left(),
+	}
+}
+
+func (l *loader) loadAll(ctx context.Context) error {
+	for _, file := range l.req.Files {
+		if err := l.load(ctx, file); err != nil {
+			return err
+		}
+	}
+	return l.finish()
+}
+
+// result returns the upload, or after an error deletes it.
+func (l *loader) result(err error) (*Upload, error) {
+	if err != nil {
+		l.upload.Close()
+		return nil, err
+	}
+	return l.upload, nil
 }
 
 func (l *loader) load(ctx context.Context, file engine.File) error {
@@ -188,6 +205,7 @@ func (l *loader) startRows() error {
 	file, _, err := l.create("rows")
 	if err == nil {
 		l.upload.Rows = &Rows{file: file}
+		l.keep = l.upload.Rows.add
 	}
 	return err
 }

@@ -185,7 +185,7 @@ func (r *jsonReader) add(line int64, object []byte) error {
 		cause = r.columns.convert(r.row)
 	}
 	if cause == "" {
-		return r.upload.Rows.add(line, r.row)
+		return r.keep(line, r.row)
 	}
 	// A row that is left out adds no column.
 	r.columns.truncate(known)
