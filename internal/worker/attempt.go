@@ -130,14 +130,14 @@ func (a *attempt) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	defer dir.Remove()
+	defer func() { _ = dir.Remove() }()
 
 	files, err := a.findFiles(ctx)
 	if err != nil {
 		return err
 	}
 	staged, err := a.stage(ctx, files, dir)
-	defer staged.Close()
+	defer func() { _ = staged.Close() }() // a failed stage also leaves one, with its bad rows
 	if err := a.reportBadRows(ctx, staged, err); err != nil {
 		return err
 	}
