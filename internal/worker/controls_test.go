@@ -17,6 +17,7 @@ func TestPauseFreesTheSlotAndResumeContinues(t *testing.T) {
 	w.startWorker()
 	object := w.upload("a/big.csv", csvOf("k", rows, "x"))
 	w.until("half is written", stalled)
+	written := w.awaitCheckpoint(object)
 
 	_, err := w.Pause(t.Context(), "default")
 	must(t, err)
@@ -34,7 +35,7 @@ func TestPauseFreesTheSlotAndResumeContinues(t *testing.T) {
 	if job := w.expect(object, ledger.Done); job.Attempts != 1 {
 		t.Errorf("the pause cost an attempt: %s", describe(job))
 	}
-	w.expectResumed(object, rows, before)
+	w.expectResumed(object, rows, written, before)
 }
 
 func TestCancelEndsRunningAndWaitingJobs(t *testing.T) {

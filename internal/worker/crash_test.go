@@ -10,6 +10,7 @@ import (
 	"github.com/jaguchi/jaguchi/internal/blob"
 	"github.com/jaguchi/jaguchi/internal/ledger"
 	"github.com/jaguchi/jaguchi/internal/sim/simbq"
+	"github.com/jaguchi/jaguchi/internal/spool"
 	"github.com/jaguchi/jaguchi/internal/testenv"
 )
 
@@ -51,7 +52,8 @@ func TestTerminatedWorkerHandsItsJobOver(t *testing.T) {
 	leaving := w.startProcess(asReleased)
 	object := w.upload("a/big.csv", csvOf("k", rows, "x"))
 	w.until("half is written", stalled)
-	before, signalled := w.bigtable.rowsOf(object), time.Now()
+	written := w.awaitCheckpoint(object)
+	signalled := time.Now()
 	if status := leaving.end(syscall.SIGTERM); status != 0 {
 		t.Errorf("exit status %d", status)
 	}
@@ -62,16 +64,30 @@ func TestTerminatedWorkerHandsItsJobOver(t *testing.T) {
 	}
 
 	release()
+	before := w.bigtable.rowsOf(object)
 	w.startWorker()
 	w.expect(object, ledger.Done)
-	w.expectResumed(object, rows, before)
+	w.expectResumed(object, rows, written, before)
 }
 
-// expectResumed checks that a job that stopped halfway did not start again from nothing.
-func (w *world) expectResumed(object blob.Object, rows, sentBefore int) {
+// awaitCheckpoint waits until the ledger holds a checkpoint, and returns the rows written by then.
+// Rows that have only been sent do not count: their replies may still be on the way.
+func (w *world) awaitCheckpoint(object blob.Object) (written int) {
 	w.t.Helper()
-	if stored, after := len(w.ReadTable("serving", liveTable)), w.bigtable.rowsOf(object)-sentBefore; stored != rows || after > rows*3/4 {
-		w.t.Errorf("%d of %d rows stored, %d of them sent after the stop", stored, rows, after)
+	w.await(object, "checkpointed", func(j *ledger.Job) bool {
+		written = int(j.Written)
+		return j.Checkpoint.Partitions > 1
+	})
+	return written
+}
+
+// expectResumed checks that of the rows written before a stop, only a last, partial partition was sent again.
+func (w *world) expectResumed(object blob.Object, rows, written, sentBefore int) {
+	w.t.Helper()
+	largePartition := 2 * rows / spool.Partitions
+	stored, after := len(w.ReadTable("serving", liveTable)), w.bigtable.rowsOf(object)-sentBefore
+	if stored != rows || after > rows-written+largePartition {
+		w.t.Errorf("%d of %d rows stored; %d were written before the stop and %d sent after it", stored, rows, written, after)
 	}
 }
 
