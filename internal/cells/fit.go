@@ -13,7 +13,12 @@ type Families map[string]time.Duration
 
 // Fit checks the plan against the table's families and learns their maximum age.
 func (p *Plan) Fit(table string, families Families, now time.Time) error {
-	for _, column := range p.Columns {
+	for i, column := range p.Columns {
+		if column.Family == NoRowsColumn && len(families) > 0 {
+			// It names no family of the user's, and any will do.
+			column.Address = Address{slices.Min(slices.Collect(maps.Keys(families))), NoRowsColumn}
+			p.Columns[i] = column
+		}
 		age, ok := families[column.Family]
 		if !ok {
 			return missingFamily(table, column, families)

@@ -24,6 +24,10 @@ const (
 // TimestampColumn overrides the upload's time for its row.
 const TimestampColumn = "_CHANGE_TIMESTAMP"
 
+// NoRowsColumn stands in for the columns of an upload that has neither rows nor
+// a header. No cell comes of it.
+const NoRowsColumn = "jaguchi_no_rows"
+
 // Source locates a value in the result.
 type Source struct {
 	// Path is a column's name, and then a member's if the column is a struct.

@@ -184,3 +184,27 @@ func TestDeletingPipelineRunsInUploadOrder(t *testing.T) {
 	w.expect(late, ledger.Failed)
 	w.expectTable(testenv.Rows{"kept": {"a:v": "1"}})
 }
+
+func TestEmptyJSONLinesNeedsNoFamily(t *testing.T) {
+	t.Parallel()
+	for _, engine := range []string{"duckdb", "bigquery", "export"} {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			settings, left := pipeline("a", "engine: "+engine), testenv.Rows{"k": {"a:": "x"}}
+			if engine != "export" {
+				settings, left = pipeline("a", "engine: "+engine, "mode: snapshot"), testenv.Rows{}
+			}
+			w := newWorld(t, 1, strings.Replace(settings, ", family: a", "", 1))
+			w.startWorker()
+			w.expect(w.upload("a/all.jsonl", `{"rowkey":"k","a":"x"}`), ledger.Done)
+			empty := w.upload("a/all.jsonl", "")
+			if engine != "export" {
+				w.expect(empty, ledger.Failed) // an empty snapshot needs approval
+				_, err := w.Retry(t.Context(), idOf(empty), true)
+				must(t, err)
+			}
+			w.expect(empty, ledger.Done)
+			w.expectTable(left)
+		})
+	}
+}

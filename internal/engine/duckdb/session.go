@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jaguchi/jaguchi/internal/cells"
 	"github.com/jaguchi/jaguchi/internal/config"
 	"github.com/jaguchi/jaguchi/internal/engine"
 	"github.com/jaguchi/jaguchi/internal/engine/duckdb/capi"
@@ -60,8 +61,8 @@ func newSession(ctx context.Context, req engine.Request, asIs bool) (*session, e
 		return nil, err
 	}
 	if u := s.upload; u.Shapeless && (len(u.Columns) == 0 || len(u.Columns) == 1 && req.Pipeline.SQL == "") {
-		// Neither a table nor a plan can do without columns. No cell comes of this one.
-		u.Columns = append(u.Columns, input.Column{Name: "no_rows", Type: config.TypeString})
+		// Neither a table nor a plan can do without columns.
+		u.Columns = append(u.Columns, input.Column{Name: cells.NoRowsColumn, Type: config.TypeString})
 	}
 	return s, nil
 }
